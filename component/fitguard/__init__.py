@@ -1,0 +1,22 @@
+"""Find memory leaks in TensorFlow training. Importing this package loads neither TensorFlow nor MLflow."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fitguard.errors import FitguardError, LeakError
+
+if TYPE_CHECKING:
+    from fitguard.training.callbacks import MemoryCleanup, MemoryMonitor
+
+__all__ = ["FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor"]
+
+_HOMES = {
+    "MemoryCleanup": "training.callbacks",
+    "MemoryMonitor": "training.callbacks",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fitguard' has no attribute {name!r}")
+    return getattr(import_module(f"fitguard.{_HOMES[name]}"), name)

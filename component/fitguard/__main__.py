@@ -1,0 +1,3 @@
+from fitguard.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""What the verdict has to say, in the shape that report.json gives it."""
+
+import msgspec
+
+SEVERITIES = ("leak", "minor", "bounded")
+
+
+class Location(msgspec.Struct, frozen=True, kw_only=True):
+    file: str
+    line: int
+
+
+class Finding(msgspec.Struct, kw_only=True):
+    severity: str
+    kind: str = "unknown"
+    resource: str
+    signal: str
+    process: str
+    # Growth in the resource's own unit (bytes, threads or files) for each `per`: "epoch" or "step".
+    rate: float
+    rate_interval: tuple[float, float]
+    per: str
+    total: int
+    since: int
+    ongoing: bool
+    bytes_per_epoch: int | None = None
+    locations: list[Location] = []
+    holder: str | None = None
+    cause: str | None = None
+    fix: str | None = None
+
+    @property
+    def in_bytes(self) -> bool:
+        return self.resource not in ("threads", "files")
+
+
+class Assessment(msgspec.Struct, kw_only=True):
+    verdict: str
+    findings: list[Finding] = []
+    # For an inconclusive verdict: why, and what would settle it.
+    reason: str | None = None
+
+
+def worst_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), not each.ongoing, -each.total))

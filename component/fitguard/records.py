@@ -1,0 +1,129 @@
+"""The lines of the journal. Sizes are bytes, and what could not be measured is None."""
+
+from typing import Any
+
+import msgspec
+
+from fitguard.settings import Settings
+
+FORMAT = 1
+# Python does not tell the bytes in its small-object heap. Dicts, floats and tuples average this much per block.
+BYTES_PER_BLOCK = 64
+
+
+class _Record(msgspec.Struct, kw_only=True, omit_defaults=True, tag=str.lower):
+    pass
+
+
+class Start(_Record, kw_only=True):
+    format: int
+    time: float
+    command: list[str]
+    settings: Settings
+    host: dict[str, Any]
+
+
+class Sample(_Record, kw_only=True, gc=False):
+    """The memory of one process, at the end of an epoch or between two steps."""
+
+    process: str
+    time: float
+    epochs: int
+    steps: int = 0
+    fit: int = 0
+    ends_epoch: bool = True
+    # False when garbage that no collection had time for may be in the figures.
+    settled: bool = True
+    cleanup: str = ""
+
+    heap: int | None = None
+    heap_reserved: int | None = None
+    blocks: int | None = None
+    tensors: int | None = None
+    tensor_pool: int | None = None
+    gpus: dict[str, tuple[int, int]] = {}  # in use, peak
+
+    rss: int | None = None
+    anonymous: int | None = None
+    shared: int | None = None
+    private_mapped: int | None = None
+    other_mapped: int | None = None
+    workers: int | None = None
+    workers_mapped: int | None = None
+    peak: int | None = None
+    cgroup_used: int | None = None
+    cgroup_limit: int | None = None
+    threads: int | None = None
+    files: int | None = None
+
+    seconds: float | None = None
+    pause: float | None = None
+    freed: int | None = None
+    returned: int | None = None
+    metrics: dict[str, float | None] = {}  # JSON has no NaN, so None stands for it
+
+    @property
+    def live(self) -> int | None:
+        """The heap in use, with TensorFlow's pool counted by what is used of it."""
+        if self.heap is None:
+            return None
+        return self.heap - (self.tensor_pool or 0) + (self.tensors or 0) + BYTES_PER_BLOCK * (self.blocks or 0)
+
+    @property
+    def tree(self) -> int | None:
+        """Anonymous and shared memory of the process and its workers."""
+        if self.anonymous is None:
+            return None
+        return self.anonymous + (self.shared or 0) + (self.workers or 0)
+
+
+class Framework(_Record, kw_only=True):
+    """What TensorFlow says of itself inside the script's process."""
+
+    process: str
+    facts: dict[str, Any]
+
+
+class Fault(_Record, kw_only=True):
+    """An error inside fitguard that was kept from the script."""
+
+    process: str
+    message: str
+    lost_sample: bool = False
+
+
+class Stop(_Record, kw_only=True):
+    """A training process asks for the script to be ended."""
+
+    process: str
+    reason: str
+    # Whether the script is ending by itself, through its `finally` blocks, and should be given time.
+    unwinds: bool
+
+
+class Peak(_Record, kw_only=True):
+    """A new high of the process tree's memory that cannot be reclaimed."""
+
+    size: int
+
+
+class Tracked(_Record, kw_only=True):
+    """The outcome of an attempt to open our MLflow run."""
+
+    run_id: str | None
+
+
+class ScriptRun(_Record, kw_only=True):
+    """An MLflow run that the script created."""
+
+    process: str
+    run_id: str
+
+
+class End(_Record, kw_only=True):
+    time: float
+    ending: str
+    status: int
+
+
+Record = Start | Sample | Framework | Fault | Stop | Peak | Tracked | ScriptRun | End

@@ -1,0 +1,52 @@
+"""What a user can choose about the verdict, read from text in one place."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from fitguard.errors import UsageError
+from fitguard.sizes import KIB, parse_size
+
+POLICIES = ("fail", "stop", "warn")
+DEFAULT_TOLERANCE = 256 * KIB
+WATCH_VARIABLE = "_FITGUARD_WATCH"
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    on_leak: str = "fail"
+    tolerance: int = DEFAULT_TOLERANCE
+    allow_growth: int | None = None
+    require_verdict: bool = False
+    memory_limit: int | None = None
+
+
+class Assignment(msgspec.Struct, frozen=True, kw_only=True):
+    """What the supervisor tells the script's processes, as JSON in `WATCH_VARIABLE`."""
+
+    journal: str
+    settings: Settings
+    supervisor: int
+
+
+def parse_settings(
+    *,
+    on_leak: str = "fail",
+    tolerance: str | int | None = None,
+    allow_growth: str | int | None = None,
+    require_verdict: bool = False,
+    policies: Sequence[str] = POLICIES,
+) -> Settings:
+    policy = on_leak.strip().lower()
+    if policy not in policies:
+        raise UsageError(f"on-leak: {on_leak!r} is not a policy. Choose one of: {', '.join(policies)}.")
+    per_epoch = _optional_size(tolerance, "tolerance")
+    return Settings(
+        on_leak=policy,
+        tolerance=DEFAULT_TOLERANCE if per_epoch is None else per_epoch,
+        allow_growth=_optional_size(allow_growth, "allow-growth"),
+        require_verdict=require_verdict,
+    )
+
+
+def _optional_size(value: str | int | None, name: str) -> int | None:
+    return None if value is None or value == "" else parse_size(value, name)
