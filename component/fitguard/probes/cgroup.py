@@ -1,0 +1,67 @@
+"""The container's memory and CPU limits, under cgroup v2 or v1."""
+
+from functools import cache
+from pathlib import Path
+
+# cgroup v1 spells "no limit" as a number near 2**63.
+_NO_LIMIT = 2**60
+
+
+class Cgroup:
+    """This process's place in the hierarchy of one controller."""
+
+    def __init__(self, controller: str, proc: Path = Path("/proc/self")) -> None:
+        self.version: int | None = None
+        # Our own folder, then each parent: a limit on any of them applies to us.
+        self._folders: list[Path] = []
+        memberships = [line.split(":", 2) for line in _text(proc / "cgroup").splitlines()]
+        v1_path = next((path for _, names, path in memberships if controller in names.split(",")), None)
+        path = v1_path or next((path for _, names, path in memberships if not names), None)
+        for line in _text(proc / "mountinfo").splitlines():
+            fields = line.split()
+            root, mount, kind, options = fields[3], Path(fields[4]), fields[-3], fields[-1].split(",")
+            if path and (kind == "cgroup" and controller in options if v1_path else kind == "cgroup2"):
+                inside = Path(path).relative_to(root) if Path(path).is_relative_to(root) else Path()
+                self.version = 1 if v1_path else 2
+                self._folders = [mount / each for each in (inside, *inside.parents) if (mount / each).is_dir()]
+                break
+
+    def memory_limit(self) -> int | None:
+        name = "memory.max" if self.version == 2 else "memory.limit_in_bytes"
+        limits = [_number(_text(folder / name)) for folder in self._folders]
+        limits.append(self._table("memory.stat").get("hierarchical_memory_limit"))
+        return min((limit for limit in limits if limit and limit < _NO_LIMIT), default=None)
+
+    def memory_used(self) -> int | None:
+        """Everything charged to the group, file cache included."""
+        return _number(self._own("memory.current" if self.version == 2 else "memory.usage_in_bytes"))
+
+    def oom_kills(self) -> int | None:
+        return self._table("memory.events" if self.version == 2 else "memory.oom_control").get("oom_kill")
+
+    def cpu_limit(self) -> float | None:
+        names = ["cpu.max"] if self.version == 2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        numbers = [_number(word) for name in names for word in self._own(name).split()]
+        return numbers[0] / numbers[1] if len(numbers) == 2 and numbers[0] and numbers[1] else None
+
+    def _own(self, name: str) -> str:
+        return _text(self._folders[0] / name) if self._folders else ""
+
+    def _table(self, name: str) -> dict[str, int]:
+        return {key: int(value) for key, value in map(str.split, self._own(name).splitlines())}
+
+
+@cache
+def memory_cgroup() -> Cgroup:
+    return Cgroup("memory")
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.strip().isdigit() else None

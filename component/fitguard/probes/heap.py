@@ -1,0 +1,46 @@
+"""The C heap: what is in use, what is reserved, and handing the difference back."""
+
+import ctypes
+from functools import cache
+from typing import NamedTuple
+
+_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+
+
+class Heap(NamedTuple):
+    in_use: int
+    reserved: int
+
+
+class _Mallinfo2(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_size_t) for name in _FIELDS.split())
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    """glibc, if its allocator is the one in use and is new enough (2.33) to report 64-bit figures."""
+    try:
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallinfo2.restype = _Mallinfo2
+    except (OSError, AttributeError):
+        return None
+    ours, in_use = (ctypes.cast(library.malloc, ctypes.c_void_p).value for library in (libc, ctypes.CDLL(None)))
+    return libc if ours == in_use else None
+
+
+def allocator() -> str:
+    return "glibc" if _glibc() else "unknown"
+
+
+def read() -> Heap | None:
+    libc = _glibc()
+    if libc is None:
+        return None
+    info = libc.mallinfo2()
+    return Heap(info.uordblks + info.hblkhd, info.arena + info.hblkhd)
+
+
+def trim() -> None:
+    """Return the heap's free pages to the system."""
+    if libc := _glibc():
+        libc.malloc_trim(0)

@@ -1,0 +1,74 @@
+"""Facts about the machine and the installed packages. None of them needs TensorFlow to be imported."""
+
+import os
+import platform
+from importlib import metadata
+from typing import Any
+
+import psutil
+
+from fitguard.probes import gpu, heap
+from fitguard.probes.cgroup import Cgroup, memory_cgroup
+from fitguard.redaction import redact
+
+# Only these are ever read: any other variable may hold a secret.
+_VARIABLES = (
+    "CUDA_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "KERAS_BACKEND",
+    "LD_PRELOAD",
+    "MALLOC_ARENA_MAX",
+    "MLFLOW_TRACKING_URI",
+    "NVIDIA_VISIBLE_DEVICES",
+    "OMP_NUM_THREADS",
+    "PYTHONMALLOC",
+    "TF_ENABLE_ONEDNN_OPTS",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
+    "TF_GPU_ALLOCATOR",
+    "TF_USE_LEGACY_KERAS",
+    "TF_XLA_FLAGS",
+)
+_TENSORFLOW_BUILDS = ("tensorflow", "tensorflow-cpu", "tensorflow-rocm", "tensorflow-macos", "tf-nightly")
+
+
+def host_facts() -> dict[str, Any]:
+    cgroup = memory_cgroup()
+    return {
+        "platform": platform.platform(),
+        "apple_silicon": platform.system() == "Darwin" and platform.machine() == "arm64",
+        "python": platform.python_version(),
+        "fitguard": _version("fitguard"),
+        "tensorflow": _version(*_TENSORFLOW_BUILDS),
+        "keras": _version("keras"),
+        "tf_keras": _version("tf-keras"),
+        "tensorflow_metal": _version("tensorflow-metal"),
+        "mlflow": _version("mlflow", "mlflow-skinny"),
+        "hardware_gpus": gpu.hardware(),
+        "host": {"cpus": os.cpu_count(), "memory_bytes": psutil.virtual_memory().total},
+        "container": {
+            "cgroup_version": cgroup.version,
+            "cpus": Cgroup("cpu").cpu_limit(),
+            "memory_bytes": cgroup.memory_limit(),
+        },
+        "allocator": heap.allocator(),
+        "variables": named_variables(),
+    }
+
+
+def named_variables() -> dict[str, str]:
+    return {name: redact(os.environ[name]) for name in _VARIABLES if name in os.environ}
+
+
+def memory_limit() -> int:
+    """The cgroup's limit, else the machine's memory."""
+    machine: int = psutil.virtual_memory().total
+    return min(memory_cgroup().memory_limit() or machine, machine)
+
+
+def _version(*distributions: str) -> str | None:
+    for name in distributions:
+        try:
+            return metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return None

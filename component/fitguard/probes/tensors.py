@@ -1,0 +1,74 @@
+"""TensorFlow's own allocators. Nothing here imports TensorFlow or starts its runtime."""
+
+import sys
+from typing import Any, NamedTuple
+
+from fitguard.sizes import MIB
+
+_SMALLEST_REGION = 2 * MIB
+
+
+class DeviceMemory(NamedTuple):
+    current: int
+    peak: int
+
+
+def started_runtime() -> Any:
+    """TensorFlow's eager context, once the script has made it start."""
+    module = sys.modules.get("tensorflow.python.eager.context")
+    context = module.context_safe() if hasattr(module, "context_safe") else None  # type: ignore[union-attr]
+    return context if context is not None and context._initialized else None
+
+
+def read() -> dict[str, DeviceMemory]:
+    """Figures by device name, such as "cpu:0" and "gpu:1". A CPU has them only when oneDNN is on."""
+    runtime = started_runtime()
+    if runtime is None:
+        return {}
+    devices = {}
+    gpus = [device for device in runtime.list_logical_devices("GPU") if "/job:" not in device.name]
+    for name in ("CPU:0", *(f"GPU:{index}" for index in range(len(gpus)))):
+        try:
+            info = runtime.get_memory_info(name)
+        except ValueError:
+            continue
+        devices[name.lower()] = DeviceMemory(info["current"], info["peak"])
+    return devices
+
+
+class PoolEstimate:
+    """How much of the heap is TensorFlow's CPU pool, which TensorFlow does not tell.
+
+    The pool grows by regions whose sizes are powers of two, each larger than all before it together. A jump of the
+    heap is put down to it when such a region fits the jump and tensors have just needed more room. The estimate stays
+    below a few times the peak of the tensors, so a wrong guess cannot hide a leak for long.
+    """
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._next_region = 0
+        self._before: tuple[int, DeviceMemory] | None = None
+
+    def update(self, heap: int, tensors: DeviceMemory) -> int:
+        if self._before is None:
+            self._size = self._next_region = _power_of_two_above(tensors.peak)
+        else:
+            heap_before, before = self._before
+            if tensors.peak > before.peak or tensors.current > before.current:
+                self._take_regions(heap - heap_before, tensors.peak)
+        self._before = heap, tensors
+        return self._size
+
+    def _take_regions(self, jump: int, peak: int) -> None:
+        region = 2 * _power_of_two_above(peak)
+        smallest = self._next_region
+        while region >= smallest:
+            if jump >= 0.9 * region:
+                self._size += region
+                self._next_region = max(self._next_region, 2 * region)
+                jump -= region
+            region //= 2
+
+
+def _power_of_two_above(size: int) -> int:
+    return max(_SMALLEST_REGION, 1 << size.bit_length())
