@@ -1,0 +1,138 @@
+"""Tells sustained growth in one series from noise, steps and sawteeth. docs/verdict.md explains the method."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from statistics import median
+from typing import NamedTuple
+
+Point = tuple[int, float]
+
+MIN_POINTS = 4
+_GRID = 64
+_SHORTEST_WINDOW = 0.1
+_STEADY_RATIO = 3.0
+_FORGIVEN_STEPS = 2
+_OUTLIER_RATIO = 2.0
+_SWING_FACTOR = 2.0
+_QUIET_TAIL = 0.15
+_EVEN_RATIO = 1.3
+
+
+class Growth(NamedTuple):
+    rate: float
+    low: float
+    high: float
+    total: float
+    since: int
+    until: int
+    ongoing: bool = True
+
+
+def ongoing_growth(points: Sequence[Point]) -> Growth | None:
+    """Growth that lasts to the last point."""
+    if len(points) < MIN_POINTS:
+        return None
+    return _growth_at_end(_on_grid(_lower_envelope(points)), _swing(points))
+
+
+def ended_growth(points: Sequence[Point]) -> Growth | None:
+    """Growth that was sustained for a time, and then levelled off."""
+    if len(points) <= MIN_POINTS:
+        return None
+    floor = _on_grid(_lower_envelope(points))
+    rises = _Window(floor).rises
+    growth = _growth_at_end(floor[: rises[-1] + 1], _swing(points)) if rises else None
+    return growth and growth._replace(ongoing=False)
+
+
+def _growth_at_end(floor: Sequence[Point], swing: float) -> Growth | None:
+    windows = [each for each in _windows(floor) if each.is_sustained() and each.total > _SWING_FACTOR * swing]
+    if not windows:
+        return None
+    longest = windows[0]
+    # The total belongs to the longest stretch, the rate to the longest in which it did not change.
+    steady = next((window for window in windows if window.is_steady()), None)
+    thirds = (steady or longest).thirds
+    rate = steady.rate() if steady else median(thirds)
+    since = longest.xs[longest.rises[0] - 1]
+    return Growth(rate, min(rate, *thirds), max(rate, *thirds), longest.total, since, longest.xs[-1])
+
+
+def _windows(floor: Sequence[Point]) -> Iterator["_Window"]:
+    """Ever shorter stretches that end at the last point, so that a late start is not averaged away."""
+    length = len(floor) - 1
+    shortest = max(min(length, MIN_POINTS), MIN_POINTS - 1, round(length * _SHORTEST_WINDOW))
+    while length >= shortest:
+        yield _Window(floor[-length - 1 :])
+        length -= 1 + length // 10
+
+
+class _Window:
+    """A stretch of the lower envelope, with its largest one-off steps cut down to the size of the rest."""
+
+    def __init__(self, floor: Sequence[Point]) -> None:
+        self.xs = [x for x, _ in floor]
+        gains = [after - before for (_, before), (_, after) in pairwise(floor)]
+        usual = sorted(gains)[max(0, len(gains) - 1 - _FORGIVEN_STEPS)] if gains else 0.0
+        self.gains = [0.0, *(usual if gain > _OUTLIER_RATIO * usual else gain for gain in gains)]
+        self.levels = list(accumulate(self.gains))
+        self.total = self.levels[-1]
+        # The points that carry the growth, as opposed to the drift between them.
+        self.rises = [i for i, gain in enumerate(self.gains) if gain > self.total / len(floor) / 2]
+
+    @property
+    def thirds(self) -> list[float]:
+        cuts = [round((len(self.xs) - 1) * part / 3) for part in range(4)]
+        return [self._slope(first, last) for first, last in pairwise(cuts)]
+
+    def rate(self) -> float:
+        """From the first rise to the last: right for a staircase wherever the window cuts it."""
+        return self._slope(self.rises[0], self.rises[-1])
+
+    def is_steady(self) -> bool:
+        return max(self.thirds) <= _STEADY_RATIO * min(self.thirds)
+
+    def is_sustained(self) -> bool:
+        if len(self.rises) <= _FORGIVEN_STEPS or min(self.thirds) <= 0:
+            return False
+        gaps = [after - before for before, after in pairwise(self.rises)]
+        intervals = len(self.xs) - 1
+        if intervals - self.rises[-1] > max(*gaps, _QUIET_TAIL * intervals):
+            return False
+        # Three rises could be three changes of phase, unless they are alike and evenly spaced.
+        sizes = [self.gains[i] for i in self.rises]
+        return len(self.rises) > 3 or intervals == 3 or (_are_even(gaps) and _are_even(sizes))
+
+    def _slope(self, first: int, last: int) -> float:
+        return (self.levels[last] - self.levels[first]) / (self.xs[last] - self.xs[first])
+
+
+def _are_even(values: Sequence[float]) -> bool:
+    return max(values) <= _EVEN_RATIO * min(values)
+
+
+def _lower_envelope(points: Sequence[Point]) -> list[Point]:
+    """At each point, the least that the series ever is from there on: memory that was never given back."""
+    lows = list(accumulate((y for _, y in reversed(points)), min))
+    return [(x, low) for (x, _), low in zip(points, reversed(lows), strict=True)]
+
+
+def _swing(points: Sequence[Point]) -> float:
+    """The height of the rises that were given back later, leaving out the rarest tenth."""
+    lows_before = accumulate((y for _, y in points), min)
+    heights = sorted(
+        y - max(before, after)
+        for (_, y), before, (_, after) in zip(points, lows_before, _lower_envelope(points), strict=True)
+    )
+    return heights[int(len(heights) * 0.9)]
+
+
+def _on_grid(points: Sequence[Point]) -> list[Point]:
+    """At most `_GRID` intervals of about one width, so that their gains can be compared."""
+    recent = points[-max(MIN_POINTS, len(points) // 3) :]
+    width = max((points[-1][0] - points[0][0]) / _GRID, 0.75 * median(b[0] - a[0] for a, b in pairwise(recent)))
+    kept = [points[-1]]
+    for point in reversed(points):
+        if kept[-1][0] - point[0] >= width:
+            kept.append(point)
+    return kept[::-1]

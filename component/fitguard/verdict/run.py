@@ -1,0 +1,84 @@
+"""A whole run, folded from its journal, and the verdict and exit code that follow from it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY
+from fitguard.findings import Assessment, worst_first
+from fitguard.records import End, Fault, Framework, Peak, Record, Sample, ScriptRun, Start, Stop, Tracked
+from fitguard.settings import Settings
+from fitguard.verdict.assess import assess
+from fitguard.verdict.series import Series
+
+NO_TRAINING = (
+    "No training was seen, so nothing was checked. "
+    "Make sure that this script and these arguments reach a Keras fit and finish an epoch."
+)
+
+
+class Run:
+    def __init__(self, start: Start) -> None:
+        self.start = start
+        self.series: dict[str, Series] = {}
+        self.framework: dict[str, Any] = {}
+        self.faults: list[Fault] = []
+        self.script_run_ids: list[str] = []
+        self.mlflow_run_id: str | None = None
+        self.peak: int | None = None
+        self.stop: Stop | None = None
+        self.end: End | None = None
+
+    @property
+    def epochs(self) -> int:
+        return sum(series.epochs for series in self.series.values())
+
+    def extend(self, records: Iterable[Record]) -> None:
+        for record in records:
+            match record:
+                case Sample():
+                    if record.process not in self.series:
+                        self.series[record.process] = Series(record.process)
+                    self.series[record.process].add(record)
+                case Peak():
+                    self.peak = max(self.peak or 0, record.size)
+                case Framework():
+                    self.framework = record.facts
+                case Fault():
+                    self.faults.append(record)
+                case ScriptRun():
+                    self.script_run_ids.append(record.run_id)
+                case Tracked():
+                    self.mlflow_run_id = record.run_id or self.mlflow_run_id
+                case Stop():
+                    self.stop = self.stop or record
+                case End():
+                    self.end = record
+
+
+def assess_run(run: Run, settings: Settings) -> Assessment:
+    """The worst of the processes' verdicts. Each is judged alone, so one that has ended adds nothing to the next."""
+    assessments = [assess(series, settings) for series in run.series.values()]
+    findings = worst_first([finding for each in assessments for finding in each.findings])
+    verdicts = {each.verdict for each in assessments}
+    if "leak" in verdicts:
+        return Assessment(verdict="leak", findings=findings)
+    if any(fault.lost_sample for fault in run.faults) or any(s.epochs_sampled < s.epochs for s in run.series.values()):
+        reason = (
+            "Samples are missing, through a fault in fitguard or a journal that could not be written. Run it again."
+        )
+        return Assessment(verdict="inconclusive", findings=findings, reason=reason)
+    if "clean" in verdicts:
+        return Assessment(verdict="clean", findings=findings)
+    return assessments[0] if assessments else Assessment(verdict="inconclusive", reason=NO_TRAINING)
+
+
+def exit_code(end: End, verdict: str, settings: Settings) -> int:
+    if end.ending == "stopped":
+        return EXIT_LEAK
+    if end.ending == "out_of_memory":
+        return EXIT_LEAK if verdict == "leak" else EXIT_OUT_OF_MEMORY
+    if end.ending != "finished":
+        return end.status
+    if verdict == "leak" and settings.on_leak in ("fail", "stop"):
+        return EXIT_LEAK
+    return EXIT_INCONCLUSIVE if verdict == "inconclusive" and settings.require_verdict else 0

@@ -1,0 +1,56 @@
+"""The samples of one process, in memory that does not grow with the length of the run."""
+
+from collections.abc import Callable
+from operator import attrgetter
+
+from fitguard.records import Sample
+
+_MAX_CELLS = 128
+
+
+class Track:
+    """Samples along one axis. Past `_MAX_CELLS`, neighbours share a cell, and the lowest speaks for it."""
+
+    def __init__(self, position: Callable[[Sample], int]) -> None:
+        self.position = position
+        self._cells: dict[int, tuple[int, Sample]] = {}
+        self._width = 1
+        self._last: Sample | None = None
+
+    def add(self, sample: Sample) -> None:
+        self._last = sample
+        self._offer(sample.live or sample.anonymous or 0, sample)
+        while len(self._cells) > _MAX_CELLS:
+            kept, self._cells, self._width = self._cells.values(), {}, self._width * 2
+            for size, each in kept:
+                self._offer(size, each)
+
+    def samples(self) -> list[Sample]:
+        kept = [sample for _, sample in self._cells.values()]
+        if self._last is not None and self.position(kept[-1]) < self.position(self._last):
+            kept.append(self._last)
+        return kept
+
+    def _offer(self, size: int, sample: Sample) -> None:
+        cell = self.position(sample) // self._width
+        held = self._cells.get(cell)
+        if held is None or size < held[0]:
+            self._cells[cell] = size, sample
+
+
+class Series:
+    def __init__(self, process: str) -> None:
+        self.process = process
+        self.by_epoch = Track(attrgetter("epochs"))
+        self.last: Sample | None = None
+        self.epochs_sampled = 0
+
+    @property
+    def epochs(self) -> int:
+        return self.last.epochs if self.last else 0
+
+    def add(self, sample: Sample) -> None:
+        self.last = sample
+        self.epochs_sampled += sample.ends_epoch
+        if sample.settled and sample.ends_epoch:
+            self.by_epoch.add(sample)

@@ -1,0 +1,44 @@
+"""The places in which growth is looked for, and how each is read from a sample."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from fitguard.records import BYTES_PER_BLOCK, Sample
+
+Reading = Callable[[Sample], int | None]
+
+
+class Signal(NamedTuple):
+    name: str
+    resource: str
+    read: Reading
+    # Pages that are touched for the first time add to what is resident, though the mapping was there all along.
+    # So a resident figure counts only as far as the address space behind it grows too.
+    mapped: Reading | None = None
+
+
+def signals_of(samples: Sequence[Sample]) -> list[Signal]:
+    devices = sorted({device for sample in samples for device in sample.gpus})
+    return [
+        Signal("heap", "memory", lambda sample: sample.live),
+        Signal("mappings", "memory", _resident_outside_heap, _mapped_outside_heap),
+        Signal("shared", "memory", lambda sample: sample.shared, lambda sample: sample.other_mapped),
+        Signal("workers", "memory", lambda sample: sample.workers, lambda sample: sample.workers_mapped),
+        *(Signal(device, device, _device_reading(device)) for device in devices),
+        Signal("threads", "threads", lambda sample: sample.threads),
+        Signal("files", "files", lambda sample: sample.files),
+    ]
+
+
+def _resident_outside_heap(sample: Sample) -> int | None:
+    return None if sample.anonymous is None else sample.anonymous - (sample.live or 0)
+
+
+def _mapped_outside_heap(sample: Sample) -> int | None:
+    if sample.private_mapped is None or sample.heap_reserved is None:
+        return sample.private_mapped
+    return sample.private_mapped - sample.heap_reserved - BYTES_PER_BLOCK * (sample.blocks or 0)
+
+
+def _device_reading(device: str) -> Reading:
+    return lambda sample: sample.gpus[device][0] if device in sample.gpus else None
