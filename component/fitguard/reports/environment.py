@@ -1,0 +1,77 @@
+"""The environment report: the facts, and then the problems found in them with a remedy for each."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fitguard.sizes import format_size
+
+_OLDEST_TENSORFLOW = (2, 15)
+_UNKNOWN_WITHOUT_TENSORFLOW = dict.fromkeys(("backend", "build", "tensorflow_gpus", "memory_growth", "cpu_tensor_pool"))
+
+
+def environment_report(host: dict[str, Any], framework: dict[str, Any]) -> dict[str, Any]:
+    facts = {**host, **_UNKNOWN_WITHOUT_TENSORFLOW, **framework}
+    if facts["backend"] is None and facts.get("hardware_gpus") == [] and not facts.get("apple_silicon"):
+        facts["backend"] = "cpu"
+    return {**facts, "problems": [{"problem": problem, "remedy": remedy} for problem, remedy in _problems(facts)]}
+
+
+def flattened(facts: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The facts under dotted names, without the problems."""
+    for name, value in facts.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{name}.")
+        elif isinstance(value, list) and value and isinstance(value[0], dict) and name != "problems":
+            yield from flattened({str(index): each for index, each in enumerate(value)}, f"{prefix}{name}.")
+        elif name != "problems":
+            yield prefix + name, value
+
+
+def readable_rows(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    return [(name.removesuffix("_bytes"), _readable(name, value)) for name, value in flattened(facts)]
+
+
+def _readable(name: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    return format_size(value) if name.endswith("_bytes") else str(value)
+
+
+def _problems(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    version = facts.get("tensorflow")
+    if version is None:
+        yield "TensorFlow is not installed.", "Run `pip install tensorflow`."
+    elif tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_TENSORFLOW:
+        yield f"TensorFlow {version} is not supported.", "Install TensorFlow 2.15 or later."
+    if facts.get("import_error"):
+        yield f"TensorFlow cannot be imported: {facts['import_error']}", "Reinstall it in a fresh environment."
+    if facts.get("hardware_gpus") and facts["tensorflow_gpus"] == []:
+        yield "This machine has a GPU that TensorFlow cannot use.", _gpu_remedy(facts)
+    if facts.get("apple_silicon") and not facts.get("tensorflow_metal"):
+        yield "TensorFlow cannot use this Mac's GPU.", "Run `pip install tensorflow-metal`."
+    if facts.get("allocator") == "unknown":
+        yield (
+            "The heap cannot be read with this allocator, so the verdict rests on coarser figures and can miss leaks.",
+            "Run on Linux with glibc 2.33 or later, and without LD_PRELOAD.",
+        )
+    if facts["cpu_tensor_pool"] is False:
+        yield (
+            "TensorFlow counts no CPU tensor bytes with oneDNN off, so memory/tensors_mib is not logged.",
+            "The verdict sees those tensors in the heap. For the separate figure, set TF_ENABLE_ONEDNN_OPTS=1.",
+        )
+
+
+def _gpu_remedy(facts: dict[str, Any]) -> str:
+    gpu = facts["hardware_gpus"][0]
+    if facts["variables"].get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides it. Unset the variable if that is not intended."
+    if gpu["vendor"] == "AMD":
+        return "Install ROCm and tensorflow-rocm."
+    if gpu["driver"] is None:
+        return "Install NVIDIA's driver, and give the container the GPU (`docker run --gpus all`, or a GPU limit)."
+    return "Install the build with CUDA's libraries: `pip install 'tensorflow[and-cuda]'`."

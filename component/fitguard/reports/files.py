@@ -1,0 +1,26 @@
+"""Writes a run's reports into its folder."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fitguard.reports.html import render_html
+from fitguard.reports.report import Report
+
+REPORT_NAMES = ("environment.json", "report.json", "report.html")
+
+
+def to_json(value: Any) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def write_reports(folder: Path, report: Report) -> None:
+    contents = (to_json(report.environment), to_json(report), render_html(report).encode())
+    for name, content in zip(REPORT_NAMES, contents, strict=True):
+        draft = folder / f".{name}.draft"
+        try:
+            draft.write_bytes(content)
+            draft.replace(folder / name)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,55 @@
+"""What fitguard prints. All of it goes to stderr, and is coloured only on a terminal."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rich.console import Console
+from rich.text import Text
+
+from fitguard.records import Start
+from fitguard.reports import story
+from fitguard.reports.curve import Curve
+from fitguard.reports.report import Report
+from fitguard.sizes import MIB, format_size
+
+_COLOURS = {"clean": "bold green", "leak": "bold red", "inconclusive": "bold yellow"}
+_BARS = "▁▂▃▄▅▆▇█"
+_WIDTH = 32
+# Without a least range, a drift of a few bytes would fill the height and look like a leak.
+_LEAST_RANGE = 4 * MIB
+
+
+def say(message: str, style: str = "") -> None:
+    # Users' text must not be able to move the cursor or recolour the log.
+    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+    console = Console(stderr=True, force_terminal=sys.stderr.isatty(), soft_wrap=True)
+    with suppress(OSError):
+        console.print(Text.assemble(("fitguard: ", "dim"), (printable, style)))
+
+
+def warn(message: str) -> None:
+    say(message, "yellow")
+
+
+def print_start(start: Start) -> None:
+    limit = format_size(start.settings.memory_limit)
+    say(f"watching {shlex.join(start.command)} (memory limit {limit}, on leak: {start.settings.on_leak})")
+
+
+def print_summary(report: Report, curve: Curve | None) -> None:
+    if curve:
+        values = [value for _, value in curve.points]
+        say(f"{curve.label} {sparkline(values)} {format_size(values[0])} to {format_size(values[-1])}")
+    say(story.headline(report), _COLOURS[report.verdict])
+    for line in story.finding_lines(report):
+        say(line)
+    say(story.outcome_line(report))
+
+
+def sparkline(values: Sequence[int]) -> str:
+    count = min(_WIDTH, len(values))
+    shown = [values[index * (len(values) - 1) // max(1, count - 1)] for index in range(count)]
+    low, span = min(shown), max(max(shown) - min(shown), _LEAST_RANGE)
+    return "".join(_BARS[(value - low) * (len(_BARS) - 1) // span] for value in shown)

@@ -1,0 +1,1 @@
+"""MLflow. Its client is slow to import, so each module imports it only where it is used."""

@@ -1,0 +1,91 @@
+"""Where a run is logged: checked before training starts, and without importing MLflow."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fitguard.errors import UsageError
+from fitguard.redaction import redact
+
+_SQLITE = "sqlite:///"
+_SERVERS = ("http", "https", "postgresql", "mysql", "mssql")
+_EXAMPLES = "Give a URI such as http://localhost:5000 or sqlite:///mlflow.db."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination:
+    uri: str
+    experiment: str | None = None
+    experiment_id: str | None = None
+    run_name: str | None = None
+    # A run that someone else made for us to log into.
+    run_id: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        return Path(self.uri.removeprefix(_SQLITE).partition("?")[0]) if self.uri.startswith(_SQLITE) else None
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    def where_to_look(self, experiment_id: str, run_id: str) -> str:
+        uri = redact(self.uri)
+        if self.is_server:
+            return f"{uri.rstrip('/')}/#/experiments/{experiment_id}/runs/{run_id}"
+        return f"mlflow ui --backend-store-uri {shlex.quote(uri)}"
+
+
+def choose_destination(
+    uri: str | None, experiment: str | None = None, run_name: str | None = None, tags: Mapping[str, str] | None = None
+) -> Destination:
+    """The options, with MLflow's own variables and defaults for what they leave out."""
+    inherited_uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    uri = (uri or "").strip() or inherited_uri
+    # Ids mean something only in the store that they came with.
+    ids = os.environ if not inherited_uri or uri == inherited_uri else {}
+    experiment = (experiment or "").strip() or None
+    return Destination(
+        uri=_checked(uri or f"{_SQLITE}mlflow.db"),
+        experiment=experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or None,
+        experiment_id=None if experiment else ids.get("MLFLOW_EXPERIMENT_ID") or None,
+        run_name=run_name or None,
+        run_id=ids.get("MLFLOW_RUN_ID") or None,
+        tags=tags or {},
+    )
+
+
+def _checked(uri: str) -> str:
+    def refuse(problem: str) -> UsageError:
+        return UsageError(f"tracking-uri: {redact(uri)!r} {problem}. {_EXAMPLES}")
+
+    try:
+        parts = urlsplit(uri)
+        _ = parts.port
+    except ValueError:
+        raise refuse("has a malformed host or port") from None
+    uri = parts.scheme + uri[len(parts.scheme) :]
+    kind = parts.scheme.partition("+")[0]
+    if kind == "sqlite":
+        path, mark, query = uri.removeprefix(_SQLITE).partition("?")
+        if not uri.startswith(_SQLITE) or not path or Path(path).is_dir():
+            raise refuse("does not name a file after three slashes")
+        # Absolute, since the script may change its directory and the printed command may be run from another.
+        return f"{_SQLITE}{os.path.abspath(path)}{mark}{query}"
+    if kind in _SERVERS:
+        if not (parts.hostname or parts.query) or " " in parts.netloc:
+            raise refuse("has no valid host")
+        return uri
+    if kind == "file" or uri.startswith(("/", "./", "../")):
+        if os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):
+            raise refuse("is a file store, which needs MLFLOW_ALLOW_FILE_STORE=true")
+        return uri
+    plugins = metadata.entry_points(group="mlflow.tracking_store").names
+    if kind not in plugins and not uri.startswith("databricks"):
+        raise refuse("is not a kind of store that MLflow knows")
+    return uri

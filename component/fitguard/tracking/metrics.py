@@ -1,0 +1,48 @@
+"""The names under which a sample appears in MLflow."""
+
+import math
+import re
+
+from fitguard.records import Sample
+from fitguard.sizes import MIB
+
+# Metric name, the sample's field, the divisor, and the meaning.
+METRICS = (
+    ("live_mib", "live", MIB, "Heap in use, with TensorFlow's pool counted by what is used of it"),
+    ("rss_mib", "rss", MIB, "Resident memory of the training process"),
+    ("anonymous_mib", "tree", MIB, "Anonymous and shared memory of the process and its long-lived workers"),
+    ("tensors_mib", "tensors", MIB, "Tensors in TensorFlow's CPU pool (only with oneDNN on)"),
+    ("epoch_peak_mib", "peak", MIB, "Highest resident memory within the epoch"),
+    ("cgroup_used_mib", "cgroup_used", MIB, "Memory charged to the container, file cache included"),
+    ("cgroup_limit_mib", "cgroup_limit", MIB, "The container's limit"),
+    ("cleanup_freed_mib", "freed", MIB, "Garbage that cleanup freed"),
+    ("cleanup_returned_mib", "returned", MIB, "Heap that cleanup returned to the system"),
+    ("python_blocks", "blocks", 1, "Blocks in Python's small-object heap"),
+    ("threads", "threads", 1, "Threads of the training process"),
+    ("open_files", "files", 1, "Open file descriptors"),
+    ("epoch_seconds", "seconds", 1, "Duration of the epoch, without fitguard's pause"),
+    ("pause_seconds", "pause", 1, "Duration of cleanup and sampling"),
+)
+
+
+def memory_metrics(sample: Sample) -> dict[str, float]:
+    metrics = {
+        f"memory/{name}": value / divisor
+        for name, field, divisor, _ in METRICS
+        if (value := getattr(sample, field)) is not None
+    }
+    for device, (current, peak) in sample.gpus.items():
+        prefix = f"memory/{device.replace(':', '')}"
+        metrics |= {f"{prefix}_mib": current / MIB, f"{prefix}_peak_mib": peak / MIB}
+    return metrics
+
+
+def all_metrics(sample: Sample) -> dict[str, float]:
+    own = {valid_key(name): math.nan if value is None else value for name, value in sample.metrics.items()}
+    return own | memory_metrics(sample)
+
+
+def valid_key(name: str) -> str:
+    """MLflow rejects a whole batch for one key that it does not like."""
+    parts = re.sub(r"[^\w\-. /]|\.(?=\.)", "_", name).split("/")
+    return "/".join(part for part in parts if part.strip("."))[:250].rstrip("/") or "_"

@@ -1,0 +1,94 @@
+"""Copies a journal and its reports into one MLflow run. Any call may fail and be repeated."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from fitguard import journal
+from fitguard.records import Sample, Start
+from fitguard.reports import story
+from fitguard.reports.environment import flattened
+from fitguard.reports.files import REPORT_NAMES
+from fitguard.reports.report import Report
+from fitguard.tracking.client import open_run
+from fitguard.tracking.destination import Destination
+from fitguard.tracking.metrics import all_metrics, valid_key
+
+_BATCH = 1000
+_LONGEST_VALUE = 5000
+
+
+class Mirror:
+    def __init__(self, destination: Destination, start: Start, journal_path: Path) -> None:
+        script = next(word for word in start.command if word != "-m")
+        self._client, info = open_run(destination, Path(script).name, start.time)
+        self.run_id: str = info.run_id
+        self.where_to_look = destination.where_to_look(info.experiment_id, info.run_id)
+        self._tags = {"mlflow.source.name": script, "fitguard.command": shlex.join(start.command), **destination.tags}
+        self._reader = journal.Reader(journal_path)
+        self._unsent: list[Any] = []
+        self._next_step = 0
+
+    def send_new_samples(self) -> None:
+        from mlflow.entities import Metric
+
+        if self._tags:
+            self._set_tags(self._tags)
+            self._tags = {}
+        self._flush()
+        for record in self._reader.read():
+            if isinstance(record, Sample) and record.ends_epoch:
+                # With the time of sampling as its timestamp, a point that is sent twice is stored once.
+                moment = int(record.time * 1000)
+                self._unsent += [
+                    Metric(key, value, moment, self._next_step) for key, value in all_metrics(record).items()
+                ]
+                self._next_step += 1
+                if len(self._unsent) >= _BATCH:
+                    self._flush()
+        self._flush()
+
+    def send_outcome(self, report: Report) -> None:
+        """The few facts that matter most, for when there is little time left."""
+        status = "KILLED" if report.ending == "interrupted" else "FAILED" if report.exit_code else "FINISHED"
+        tags = {
+            "fitguard.verdict": report.verdict,
+            "fitguard.ending": report.ending,
+            "fitguard.exit_code": str(report.exit_code),
+            "mlflow.note.content": "  \n".join(map(_plain, (story.headline(report), story.outcome_line(report)))),
+        }
+        if report.script_mlflow_run_ids:
+            tags["fitguard.script_run_ids"] = ",".join(report.script_mlflow_run_ids)
+        self._set_tags(tags)
+        self._client.set_terminated(self.run_id, status)
+
+    def send_reports(self, report: Report, folder: Path) -> None:
+        from mlflow.entities import Param
+
+        facts = {
+            "env": report.environment,
+            **{name: getattr(report.settings, name) for name in ("on_leak", "tolerance")},
+        }
+        # A param can never change, and one conflict would lose the whole batch.
+        logged = self._client.get_run(self.run_id).data.params
+        params = {valid_key(key): str(value)[:500] for key, value in flattened(facts, "fitguard.") if value is not None}
+        self._client.log_batch(self.run_id, params=[Param(*each) for each in params.items() if each[0] not in logged])
+        for name in REPORT_NAMES:
+            if (folder / name).exists():
+                self._client.log_artifact(self.run_id, str(folder / name), "fitguard")
+
+    def _flush(self) -> None:
+        if self._unsent:
+            self._client.log_batch(self.run_id, metrics=self._unsent)
+            self._unsent = []
+
+    def _set_tags(self, tags: dict[str, str]) -> None:
+        from mlflow.entities import RunTag
+
+        self._client.log_batch(self.run_id, tags=[RunTag(valid_key(k), v[:_LONGEST_VALUE]) for k, v in tags.items()])
+
+
+def _plain(text: str) -> str:
+    """MLflow shows the description as Markdown."""
+    return re.sub(r"([\\`*_\[\]<>&~|#$])", r"\\\1", text)
