@@ -1,0 +1,29 @@
+"""The command line. Commands import their work when called, so that --help answers at once."""
+
+import sys
+
+import typer
+
+from fitguard.cli import env, run
+from fitguard.errors import EXIT_USAGE, UsageError
+
+app = typer.Typer(
+    help="Run TensorFlow training scripts, log their memory to MLflow, and fail on a leak.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(env.env)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fitguard")
+    except UsageError as error:
+        from fitguard.reports.terminal import say
+
+        say(str(error), "red")
+        sys.exit(EXIT_USAGE)

@@ -1,0 +1,30 @@
+"""Options that several commands share. Each is also a FITGUARD_* variable."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def option(name: str, metavar: str | None, help: str) -> Any:
+    variable = "FITGUARD_" + name.upper().replace("-", "_")
+    return typer.Option(f"--{name}", metavar=metavar, envvar=variable, help=help, show_default=False)
+
+
+TrackingUri = Annotated[
+    str | None, option("tracking-uri", "URI", "MLflow server or store. Default: MLFLOW_TRACKING_URI, else ./mlflow.db.")
+]
+Experiment = Annotated[str | None, option("experiment", "NAME", "MLflow experiment, created if need be.")]
+RunName = Annotated[str | None, option("run-name", "NAME", "Name of the MLflow run. Default: the script's name.")]
+Tolerance = Annotated[
+    str | None, option("tolerance", "SIZE", "Sustained growth per epoch that still passes. Default: 256KiB.")
+]
+AllowGrowth = Annotated[
+    str | None,
+    option(
+        "allow-growth",
+        "SIZE",
+        "Total sustained growth that still passes. Default: 1% of the live heap after warm-up, at least 4MiB.",
+    ),
+]
+RequireVerdict = Annotated[bool, option("require-verdict", None, "Fail an inconclusive run too, with exit code 24.")]
+Json = Annotated[bool, option("json", None, "Print JSON.")]

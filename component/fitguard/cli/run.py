@@ -1,0 +1,46 @@
+"""fitguard run"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fitguard.cli.options import AllowGrowth, Experiment, RequireVerdict, RunName, Tolerance, TrackingUri, option
+
+
+def run(
+    script: Annotated[str, typer.Argument(metavar="SCRIPT", help="The training script.")],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGUMENTS]...", help="The script's own.")] = None,
+    module: Annotated[bool, typer.Option("-m", help="SCRIPT is a module, as with python -m.")] = False,
+    output: Annotated[
+        Path | None, option("output", "DIR", "Folder for the reports. Default: a new one under ./fitguard-runs.")
+    ] = None,
+    tracking_uri: TrackingUri = None,
+    experiment: Experiment = None,
+    run_name: RunName = None,
+    on_leak: Annotated[
+        str,
+        option(
+            "on-leak",
+            "POLICY",
+            "fail (default): let training finish, then exit 23. stop: end training once the leak is confirmed. "
+            "warn: report it and exit 0.",
+        ),
+    ] = "fail",
+    tolerance: Tolerance = None,
+    allow_growth: AllowGrowth = None,
+    require_verdict: RequireVerdict = False,
+) -> None:
+    """Run a training script and fail if it leaks memory."""
+    from fitguard.settings import parse_settings
+    from fitguard.supervisor.job import Job
+    from fitguard.supervisor.run import supervise
+    from fitguard.tracking.destination import choose_destination
+
+    settings = parse_settings(
+        on_leak=on_leak, tolerance=tolerance, allow_growth=allow_growth, require_verdict=require_verdict
+    )
+    destination = choose_destination(tracking_uri, experiment, run_name)
+    variables = {"MLFLOW_TRACKING_URI": destination.uri} if tracking_uri else {}
+    job = Job(target=script, arguments=arguments or (), is_module=module, variables=variables)
+    raise typer.Exit(supervise(job, settings, destination, output).exit_code)

@@ -1,0 +1,1 @@
+"""Starts the script, follows it and reports on it, from a process that never imports TensorFlow."""

@@ -1,0 +1,132 @@
+"""The two public Keras callbacks."""
+
+import copy
+import sys
+from typing import Any
+
+import keras
+
+from fitguard.errors import LeakError, UsageError
+from fitguard.findings import Assessment, Finding
+from fitguard.records import Record, Sample
+from fitguard.reports import story
+from fitguard.settings import Settings, parse_settings
+from fitguard.tracking.active_run import log_to_active_run
+from fitguard.training import supervision
+from fitguard.training.cleanup import DEFAULT_SHARE, cleaner
+from fitguard.training.supervision import Shield
+from fitguard.training.watch import Watch, supervised_watch
+from fitguard.verdict.assess import assess
+from fitguard.verdict.series import Series
+
+
+class MemoryCleanup(keras.callbacks.Callback):
+    """Collects garbage and returns freed heap to the system after every epoch.
+
+    It never clears the Keras session, which would reset the dtype policy in the middle of a fit.
+
+    Args:
+        budget: The share of the training time that routine collections may take, and likewise trimming. When memory
+            has grown, a collection may run beyond it.
+    """
+
+    def __init__(self, *, budget: float = DEFAULT_SHARE) -> None:
+        super().__init__()
+        if not 0 < budget <= 1:
+            raise UsageError(f"budget: {budget!r} is not a share of time. Give a number above 0 and up to 1.")
+        self._share = budget
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        with Shield("cleaning up"):
+            cleaner().clean(self._share)
+
+
+class MemoryMonitor(keras.callbacks.Callback):
+    """Records memory after every epoch and judges its growth, over all the fits that it is passed to.
+
+    List it after `MemoryCleanup`. Outside `fitguard run` it logs to the active MLflow run, if there is one.
+
+    Args:
+        on_leak: "warn" prints a summary when a fit ends with a leak. "fail" raises `LeakError` then, and "stop" raises
+            it as soon as the leak is confirmed.
+        tolerance: Sustained growth per epoch that still passes, as bytes or as text such as "1MiB".
+        allow_growth: Total sustained growth that still passes.
+
+    Example:
+        monitor = fitguard.MemoryMonitor()
+        model.fit(x, y, epochs=20, callbacks=[fitguard.MemoryCleanup(), monitor])
+        print(monitor.verdict, monitor.summary())
+    """
+
+    def __init__(
+        self, *, on_leak: str = "warn", tolerance: str | int | None = None, allow_growth: str | int | None = None
+    ) -> None:
+        super().__init__()
+        self._settings = parse_settings(
+            on_leak=on_leak, tolerance=tolerance, allow_growth=allow_growth, policies=("warn", "fail", "stop")
+        )
+        # In a list, so that the copies which tuners make for each trial share one watch.
+        self._own_watch: list[Watch] = []
+
+    @property
+    def verdict(self) -> str:
+        """The verdict so far: "clean", "leak" or "inconclusive"."""
+        return self._assess().verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The findings so far, worst first, with the fields that report.json gives them."""
+        return self._assess().findings
+
+    def summary(self) -> str:
+        """The verdict and the findings in words."""
+        return "\n".join(story.assessment_lines(self._assess()))
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        with Shield("starting to watch", loses_sample=True):
+            if supervised_watch() is None and not self._own_watch:
+                self._own_watch.append(Watch(Settings(), _to_mlflow))
+        if watch := self._watch():
+            watch.begin_fit()
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if watch := self._watch():
+            if self._settings.on_leak == "stop" and watch.leak_is_confirmed(self._settings):
+                raise LeakError(self.summary())
+            watch.begin_epoch()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if watch := self._watch():
+            watch.end_epoch(logs or {})
+
+    def on_train_end(self, logs: Any = None) -> None:
+        warns = self._settings.on_leak == "warn"
+        if (warns and supervision.assignment()) or self.verdict != "leak":
+            return
+        if not warns:
+            raise LeakError(self.summary())
+        print(f"fitguard: {self.summary()}", file=sys.stderr)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "MemoryMonitor":
+        twin = copy.copy(self)
+        twin._own_watch = self._own_watch
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A watch belongs to its process, so a pickled monitor starts afresh."""
+        return {**vars(self), "_own_watch": []}
+
+    def _watch(self) -> Watch | None:
+        with Shield("starting to watch", loses_sample=True):
+            return self._own_watch[0] if self._own_watch else supervised_watch()
+        return None
+
+    def _assess(self) -> Assessment:
+        watch = self._watch()
+        return assess(watch.series if watch else Series(""), self._settings)
+
+
+def _to_mlflow(record: Record) -> None:
+    if isinstance(record, Sample):
+        with Shield("logging to MLflow"):
+            log_to_active_run(record)

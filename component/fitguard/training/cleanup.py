@@ -1,0 +1,115 @@
+"""Collects garbage and returns freed heap to the system, as often as the time budget allows."""
+
+import gc
+import os
+import sys
+import time
+from functools import cache
+from typing import NamedTuple
+
+from fitguard.probes import heap, process, tensors
+from fitguard.records import BYTES_PER_BLOCK
+from fitguard.sizes import KIB, MIB
+from fitguard.training.budget import Budget
+
+DEFAULT_SHARE = 0.005
+# A full collection that takes no longer than this runs whenever the budget allows. A slower one needs a reason.
+_QUICK_SECONDS = 0.008
+_GROWN = 128 * KIB
+# Growth is worth more time than routine, since the verdict depends on knowing whether it is garbage.
+_GROWTH_SHARE = 0.05
+_GROWTH_RESERVE_SECONDS = 2.0
+# So much possible garbage is collected whatever it costs.
+_URGENT = 128 * MIB
+_WORTH_TRIMMING = 8 * MIB
+# Pages that are handed back and needed again cost a page fault each.
+_REFAULT_SECONDS_PER_BYTE = 2e-6 / 4096
+
+
+class Cleaned(NamedTuple):
+    steps: str
+    settled: bool
+    freed: int
+    returned: int | None
+    seconds: float
+
+
+class Cleaner:
+    def __init__(self) -> None:
+        self._routine = Budget(DEFAULT_SHARE, reserve=0.05)
+        self._on_growth = Budget(_GROWTH_SHARE, _GROWTH_RESERVE_SECONDS)
+        self._trimming = Budget(DEFAULT_SHARE, reserve=0.05)
+        self._collection_seconds = 0.0
+        self._collected_level = self._trimmed_level = 0
+        self._fruitless = 0
+        self._latest: Cleaned | None = None
+
+    def clean(self, share: float = DEFAULT_SHARE) -> None:
+        started = time.perf_counter()
+        self._routine.share = self._trimming.share = share
+        before = _in_use()
+        gc.collect(1)
+        steps, settled = self._collect_old(_in_use())
+        freed = max(0, before - _in_use())
+        returned = self._trim()
+        steps += "+trim" if returned is not None else ""
+        self._latest = Cleaned(steps, settled, freed, returned, time.perf_counter() - started)
+
+    def take_result(self) -> Cleaned | None:
+        """The cleanup that no sample has noted yet."""
+        result, self._latest = self._latest, None
+        return result
+
+    def _collect_old(self, level: int) -> tuple[str, bool]:
+        self._collected_level = min(self._collected_level, level)
+        growth = level - self._collected_level
+        if self._collection_seconds <= _QUICK_SECONDS and self._routine.available():
+            budget = self._routine
+        elif growth > _GROWN and (self._on_growth.available() or growth > _URGENT):
+            # Growth that several collections in a row could not free is no garbage: look again only now and then.
+            if self._fruitless >= 2 and growth <= _URGENT and not self._routine.available():
+                return "young", True
+            budget = self._routine if self._fruitless >= 2 else self._on_growth
+        else:
+            return "young", growth <= _GROWN or self._fruitless >= 2
+        started = time.perf_counter()
+        gc.collect()
+        self._collection_seconds = time.perf_counter() - started
+        budget.spend(self._collection_seconds)
+        self._collected_level = _in_use()
+        if level - self._collected_level > _GROWN / 2:
+            self._fruitless = 0
+        elif growth > _GROWN:
+            self._fruitless += 1
+        return "full", True
+
+    def _trim(self) -> int | None:
+        before = process.unreclaimable(os.getpid())
+        if before is None:
+            return None
+        self._trimmed_level = min(self._trimmed_level, before)
+        growth = before - self._trimmed_level
+        if growth < _WORTH_TRIMMING or not self._trimming.available():
+            return None
+        started = time.perf_counter()
+        heap.trim()
+        self._trimmed_level = process.unreclaimable(os.getpid()) or before
+        returned = max(0, before - self._trimmed_level)
+        self._trimming.spend(time.perf_counter() - started + returned * _REFAULT_SECONDS_PER_BYTE)
+        return returned
+
+
+@cache
+def cleaner() -> Cleaner:
+    """One for the process, so that its budget holds across fits and copies of the callback."""
+    return Cleaner()
+
+
+def _in_use() -> int:
+    """Everything that garbage can hold. Only its changes matter, so the tensor pool may count twice."""
+    native = heap.read()
+    return (
+        (native.in_use if native else process.unreclaimable(os.getpid()) or 0)
+        + sum(device.current for device in tensors.read().values())
+        + BYTES_PER_BLOCK * sys.getallocatedblocks()
+    )

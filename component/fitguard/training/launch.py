@@ -1,0 +1,56 @@
+"""Arms the hooks when the script imports what they hook. Nothing heavy is imported ahead of the script."""
+
+import gc
+from collections.abc import Callable
+from types import ModuleType
+
+import wrapt
+
+from fitguard.training import supervision
+
+
+def install() -> None:
+    if supervision.assignment() is None:
+        return
+    _when_imported("tensorflow", _hook_tensorflow)
+    _when_imported("keras", _hook_keras)
+    _when_imported("mlflow", _hook_mlflow)
+
+
+def _when_imported(name: str, hook: Callable[[ModuleType], None]) -> None:
+    def guarded(module: ModuleType) -> None:
+        with supervision.Shield(f"hooking {name}"):
+            hook(module)
+
+    wrapt.register_post_import_hook(guarded, name)
+
+
+def _hook_tensorflow(tf: ModuleType) -> None:
+    from fitguard.training import runtime_hooks
+
+    runtime_hooks.install(tf)
+    _freeze_libraries()
+
+
+def _hook_keras(keras: ModuleType) -> None:
+    from fitguard.training import fit_hooks
+
+    fit_hooks.install(keras)
+    _freeze_libraries()
+
+
+def _hook_mlflow(mlflow: ModuleType) -> None:
+    from fitguard.training import mlflow_link
+
+    mlflow_link.install(mlflow)
+
+
+def _freeze_libraries() -> None:
+    """Spare every later collection the libraries' own objects: it then takes 5 ms instead of 300.
+
+    Never done once TensorFlow runs. A model is a reference cycle, and a frozen one could not be freed.
+    """
+    from fitguard.probes import tensors
+
+    if not tensors.started_runtime():
+        gc.freeze()

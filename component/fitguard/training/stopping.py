@@ -1,0 +1,48 @@
+"""Ends the whole script, so that no later fit runs and no half-trained model is exported."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from fitguard.errors import EXIT_LEAK
+from fitguard.records import Stop
+from fitguard.training import supervision
+
+_LONGEST_WAIT_SECONDS = 60
+
+
+class _Stopped(SystemExit):
+    """Passes `except Exception`, lets `finally` and `atexit` run, and prints no traceback."""
+
+    def __del__(self) -> None:
+        # Dropped while Python code is running: a bare `except:` has swallowed it, and the script would go on.
+        if sys._getframe().f_back is not None:
+            _exit_now()
+
+
+def stop_script(reason: str) -> NoReturn:
+    _flush()
+    task = supervision.assignment()
+    unwinds = bool(task and os.getppid() == task.supervisor and threading.current_thread() is threading.main_thread())
+    with supervision.Shield("noting the stop"):
+        supervision.write(Stop(process=supervision.process_name(), reason=reason, unwinds=unwinds))
+    if unwinds:
+        raise _Stopped(EXIT_LEAK)
+    # An exception would end only this thread or child, and whoever waits for it would carry on. So stand still
+    # until the supervisor has read the journal and ends them all.
+    time.sleep(_LONGEST_WAIT_SECONDS)
+    _exit_now()
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+
+
+def _exit_now() -> NoReturn:
+    _flush()
+    os._exit(EXIT_LEAK)

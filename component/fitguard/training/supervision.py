@@ -1,0 +1,70 @@
+"""This process's link to the supervisor, and the shield that keeps our faults from the script."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from types import TracebackType
+
+import msgspec
+
+from fitguard import journal
+from fitguard.records import Fault, Record
+from fitguard.redaction import redact
+from fitguard.settings import WATCH_VARIABLE, Assignment
+
+_reported: set[str] = set()
+
+
+@cache
+def assignment() -> Assignment | None:
+    """None outside `fitguard run`."""
+    text = os.environ.get(WATCH_VARIABLE)
+    return msgspec.json.decode(text, type=Assignment) if text else None
+
+
+@cache
+def process_name() -> str:
+    """The pid, made unique: containers and long runs reuse them."""
+    return f"{os.getpid()}-{time.time_ns() // 1_000_000:x}"
+
+
+os.register_at_fork(after_in_child=process_name.cache_clear)
+
+
+def write(record: Record) -> None:
+    if task := assignment():
+        journal.append(task.journal, record)
+
+
+class Shield:
+    """A block whose errors are reported, once for each activity, instead of raised."""
+
+    def __init__(self, activity: str, *, loses_sample: bool = False) -> None:
+        self._activity = activity
+        self._loses_sample = loses_sample
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if not isinstance(error, Exception) or _raised_by_signal_handler(traceback):
+            return False
+        if self._activity not in _reported:
+            _reported.add(self._activity)
+            message = redact(f"{self._activity} failed: {type(error).__name__}: {error}")[:1000]
+            with suppress(OSError, ValueError):
+                print(f"fitguard: {message}. Training goes on.", file=sys.stderr)
+            with suppress(OSError):
+                write(Fault(process=process_name(), message=message, lost_sample=self._loses_sample))
+        return True
+
+
+def _raised_by_signal_handler(traceback: TracebackType | None) -> bool:
+    """The script's handlers run on top of whatever code is executing, ours too. Their errors are the script's."""
+    import signal
+    from traceback import walk_tb
+
+    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in walk_tb(traceback))
