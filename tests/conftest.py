@@ -1,0 +1,50 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+
+from harness import Project, running_server
+
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true", NO_GCE_CHECK="true", TF_CPP_MIN_LOG_LEVEL="3")
+for name in list(os.environ):
+    if name.startswith(("FITGUARD_", "MLFLOW_TRACKING_", "MLFLOW_RUN_", "MLFLOW_EXPERIMENT_")):
+        del os.environ[name]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def forget_tracking_uri():
+    """`mlflow.set_tracking_uri` exports the URI, and the next test's commands would inherit it."""
+    yield
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory, worker_id):
+    """A SQLite store to copy, made once: creating one takes as long as a training run."""
+    base = tmp_path_factory.getbasetemp()
+    store = (base if worker_id == "master" else base.parent) / "empty.db"
+    with FileLock(f"{store}.lock"):
+        if not store.exists():
+            create = "import mlflow, sys; mlflow.MlflowClient(sys.argv[1]).search_experiments()"
+            subprocess.run([sys.executable, "-c", create, f"sqlite:///{store}"], cwd=store.parent, check=True)
+    return store
+
+
+@pytest.fixture
+def project(tmp_path, empty_store):
+    shutil.copy(empty_store, tmp_path / "mlflow.db")
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The URI of a real MLflow server."""
+    with running_server(tmp_path_factory.mktemp("server")) as uri:
+        yield uri

@@ -1,0 +1,61 @@
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.py"], "no script 'missing.py'"),
+        (["-m", "json.missing"], "no module 'json.missing'"),
+        (["--tolerance", "lots", "train.py"], "is not a size"),
+        (["--on-leak", "explode", "train.py"], "Choose one of: fail, stop"),
+        (["--output", "train.py/out", "train.py"], "cannot write to"),
+        (["--output", "used", "train.py"], "already holds a run"),
+        (["--tracking-uri", "htp://ann:hunter2@localhost", "train.py"], "'htp://localhost' is not"),
+    ],
+)
+def test_bad_input_is_refused_in_one_line_and_changes_nothing(project, arguments, message):
+    project.write("print('started')")
+    old = project.write("earlier", name="used/report.json")
+    before = set(project.folder.rglob("*"))
+    result = project.fitguard("run", *arguments)
+    assert (result.code, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+    assert message in result.stderr
+    assert (set(project.folder.rglob("*")), old.read_text()) == (before, "earlier")
+
+
+def test_a_missing_tensorflow_is_refused(project):
+    packages = project.folder / "packages"
+    packages.mkdir()
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if not entry.name.startswith("tensorflow"):
+            (packages / entry.name).symlink_to(entry)
+    project.write("print('started')")
+    result = project.python(
+        "-S", "-m", "fitguard", "run", "train.py", env={"PYTHONPATH": f"{packages}:{ROOT}/component"}
+    )
+    assert (result.code, result.stdout) == (2, "")
+    assert "pip install tensorflow" in result.stderr
+
+
+def test_help_imports_nothing_heavy(project):
+    result = project.python("-X", "importtime", "-m", "fitguard", "--help")
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "fitguard.cli" in imported
+    assert not imported & {"tensorflow", "keras", "mlflow", "numpy", "kfp", "jinja2"}
+
+
+def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+    uv = shutil.which("uv", path=Path(sys.executable).parent)
+    subprocess.run([uv, "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    files = [path for path in (ROOT / "component/fitguard").rglob("*.*") if path.suffix != ".pyc"]
+    shipped = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
+    assert {str(path.relative_to(ROOT / "component")) for path in files} <= set(shipped)

@@ -1,0 +1,34 @@
+import gc
+import weakref
+
+from fitguard.sizes import MIB
+from fitguard.training.budget import Budget
+from fitguard.training.cleanup import Cleaner
+
+
+class Cycle:
+    def __init__(self, size):
+        self.me, self.data = self, b"x" * size
+
+
+def test_old_garbage_is_collected_once_memory_has_grown():
+    cleaner = Cleaner()
+    cleaner.clean()
+    cycle = Cycle(20 * MIB)
+    gc.collect()
+    alive = weakref.ref(cycle)
+    del cycle
+    cleaner.clean()
+    assert alive() is None
+    assert cleaner.take_result().freed > 19 * MIB
+
+
+def test_a_budget_holds_its_share_of_the_time():
+    now = spent = 0.0
+    budget = Budget(0.01, reserve=0.05, clock=lambda: now)
+    while now < 1000:
+        now += 0.1
+        if budget.available():
+            budget.spend(0.4)
+            spent += 0.4
+    assert 9 < spent < 10.5

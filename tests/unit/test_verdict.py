@@ -1,0 +1,96 @@
+import pytest
+
+from fitguard.records import Fault, Sample
+from fitguard.sizes import KIB, MIB
+from traces import BASE, judge, report_of, samples
+
+STEADY = [2 * epoch for epoch in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("mib", "rate"),
+    [
+        (STEADY, 2),
+        ([20 * epoch for epoch in range(5)], 20),
+        ([2 * max(0, epoch - 22) for epoch in range(30)], 2),
+        ([10 * (epoch // 5) for epoch in range(20)], 2),
+        ([9 * (epoch // 3) + 0.07 * epoch for epoch in range(30)], 3),
+        ([2 * epoch + 300 * (epoch > 12) for epoch in range(20)], 2),
+        ([2 * epoch + 300 * (epoch == 12) for epoch in range(20)], 2),
+        ([500] * 10 + STEADY, 2),
+        ([0.3 * epoch for epoch in range(10_000)], 0.3),
+    ],
+    ids=["steady", "short", "late", "stairs", "stairs-on-drift", "with-step", "with-spike", "after-drop", "long"],
+)
+def test_sustained_growth_is_a_leak_with_its_rate(mib, rate):
+    result = judge(samples(mib))
+    assert result.verdict == "leak"
+    assert result.findings[0].bytes_per_epoch == pytest.approx(rate * MIB, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "mib",
+    [
+        [0] * 20,
+        [0] + [500] * 19,
+        [5 * min(epoch, 11) for epoch in range(20)],
+        [100 * (epoch > 6) + 80 * (epoch > 15) + 0.01 * epoch for epoch in range(20)],
+        [100 * (epoch > 4) + 30 * (epoch > 10) + 60 * (epoch > 17) for epoch in range(20)],
+        [13 * (epoch % 10) for epoch in range(19)],
+        [13 * (epoch % 7) + 0.05 * epoch for epoch in range(34)],
+    ],
+    ids=["flat", "warm-up", "levels-off", "two-steps", "three-phases", "sawtooth", "sawtooth-on-drift"],
+)
+def test_healthy_shapes_are_clean(mib):
+    assert judge(samples(mib)).verdict == "clean"
+
+
+@pytest.mark.parametrize("settings", [{"tolerance": 3 * MIB}, {"allow_growth": 100 * MIB}])
+def test_growth_within_either_threshold_is_minor(settings):
+    result = judge(samples(STEADY), **settings)
+    assert (result.verdict, [finding.severity for finding in result.findings]) == ("clean", ["minor"])
+
+
+def test_a_tolerance_of_zero_is_honoured():
+    slow = samples([0.01 * epoch for epoch in range(20)])
+    assert judge(slow).findings == []
+    assert judge(slow, tolerance=0, allow_growth=10 * KIB).verdict == "leak"
+
+
+def test_open_files_that_pile_up_are_minor():
+    records = [Sample(process="1", time=0, epochs=epoch, heap=BASE, files=5 + epoch) for epoch in range(1, 21)]
+    [finding] = judge(records).findings
+    assert (finding.severity, finding.resource, finding.bytes_per_epoch) == ("minor", "files", None)
+
+
+def test_too_little_data_is_inconclusive_and_says_what_would_settle_it():
+    assert "Train for longer" in judge(samples([0] * 4)).reason
+    assert "No training was seen" in judge([]).reason
+
+
+def test_missing_samples_are_never_clean_but_do_not_excuse_a_leak():
+    fault = Fault(process="1", message="broken", lost_sample=True)
+    flat = samples([0] * 20)
+    assert judge([*flat, fault]).verdict == "inconclusive"
+    assert judge(flat[:5] + flat[9:]).verdict == "inconclusive"
+    assert judge([*samples(STEADY), fault]).verdict == "leak"
+
+
+@pytest.mark.parametrize(
+    ("mib", "ending", "status", "settings", "code"),
+    [
+        ([0] * 20, "finished", 0, {"require_verdict": True}, 0),
+        (STEADY, "finished", 0, {}, 23),
+        (STEADY, "finished", 0, {"on_leak": "stop"}, 23),
+        (STEADY, "finished", 0, {"on_leak": "warn"}, 0),
+        (STEADY, "out_of_memory", 137, {"on_leak": "warn"}, 23),
+        (STEADY, "crashed", 7, {}, 7),
+        (STEADY, "interrupted", 143, {}, 143),
+        ([0] * 20, "out_of_memory", 137, {}, 137),
+        ([], "finished", 0, {}, 0),
+        ([], "finished", 0, {"require_verdict": True}, 24),
+        ([], "crashed", 1, {"require_verdict": True}, 1),
+    ],
+)
+def test_exit_codes(mib, ending, status, settings, code):
+    assert report_of(samples(mib), ending, status, **settings).exit_code == code
