@@ -13,9 +13,11 @@ import msgspec
 from fitguard.probes.workers import descendants
 from fitguard.settings import WATCH_VARIABLE, Assignment
 from fitguard.supervisor.job import Job
+from fitguard.supervisor.job_control import JobControl
 
 _BOOT_FOLDER = Path(__file__).parent.parent / "training" / "_boot"
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PASSED_ON = (signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP, signal.SIGWINCH)
 
 
 def script_environment(job: Job, assignment: Assignment) -> dict[str, str]:
@@ -27,19 +29,16 @@ def script_environment(job: Job, assignment: Assignment) -> dict[str, str]:
 
 
 class Child:
+    """The script, in a process group of its own: a signal then reaches it once, whoever it was addressed to."""
+
     def __init__(self, job: Job, variables: dict[str, str]) -> None:
         self.interrupt: int | None = None
-        # On a terminal the script stays in our process group, or it could neither read keys nor get Ctrl-C.
-        self._shares_terminal = _has_terminal()
         self._process = subprocess.Popen(
-            [sys.executable, *job.command],
-            cwd=job.directory,
-            env=variables,
-            close_fds=False,
-            start_new_session=not self._shares_terminal,
+            [sys.executable, *job.command], cwd=job.directory, env=variables, close_fds=False, preexec_fn=os.setpgrp
         )
         self.pid = self._process.pid
-        for number in _INTERRUPTS:
+        self._terminal = JobControl(self.pid)
+        for number in (*INTERRUPTS, *_PASSED_ON):
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._pass_on)
 
@@ -48,7 +47,9 @@ class Child:
         try:
             status = self._process.wait(seconds)
         except subprocess.TimeoutExpired:
+            self._terminal.follow_script()
             return None
+        self._terminal.take_back()
         return 128 - status if status < 0 else status
 
     def kill(self) -> None:
@@ -57,14 +58,8 @@ class Child:
                 os.kill(pid, signal.SIGKILL)
 
     def _pass_on(self, number: int, frame: FrameType | None) -> None:
-        self.interrupt = number
-        if not (number == signal.SIGINT and self._shares_terminal):
-            self._process.send_signal(number)
-
-
-def _has_terminal() -> bool:
-    try:
-        os.close(os.open("/dev/tty", os.O_RDONLY))
-    except OSError:
-        return False
-    return True
+        if number in INTERRUPTS:
+            self.interrupt = number
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, number)

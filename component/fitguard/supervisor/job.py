@@ -72,7 +72,8 @@ def claim_output(folder: Path | None) -> Path:
             raise UsageError(f"output: {folder} already holds a run. Choose another folder, or move that run away.")
         (folder / JOURNAL_NAME).touch(exist_ok=False)
     except OSError as error:
-        raise UsageError(
-            f"output: cannot write to {folder} ({error.strerror}). Choose another with --output."
-        ) from None
+        remedy = "Choose another folder with --output"
+        if isinstance(error, PermissionError) and os.path.exists("/.dockerenv"):
+            remedy += ', or start the container with --user "$(id -u):$(id -g)"'
+        raise UsageError(f"output: cannot write to {folder} ({error.strerror}). {remedy}.") from None
     return (folder / JOURNAL_NAME).absolute()

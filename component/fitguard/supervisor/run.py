@@ -19,7 +19,7 @@ from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
 from fitguard.settings import Assignment, Settings
 from fitguard.sizes import MIB
-from fitguard.supervisor.child import Child, script_environment
+from fitguard.supervisor.child import INTERRUPTS, Child, script_environment
 from fitguard.supervisor.job import Job, check_job, claim_output
 from fitguard.supervisor.usage import TreeUsage
 from fitguard.tracking.destination import Destination
@@ -32,6 +32,7 @@ _STOP_GRACE_SECONDS = 10.0
 _UPLOAD_SECONDS = 25.0
 # A local store cannot be down, but creating one is slow, and other runs may be queueing for it.
 _LOCAL_UPLOAD_SECONDS = 300.0
+_INTERRUPTED_UPLOAD_SECONDS = 5.0
 
 
 def supervise(job: Job, settings: Settings, destination: Destination, output: Path | None) -> Report:
@@ -63,6 +64,8 @@ class _Supervisor:
         if self._publish(report):
             terminal.say(f"Report: {os.path.relpath(self._journal.parent / 'report.html')}")
         seconds = _LOCAL_UPLOAD_SECONDS if destination.sqlite_file else _UPLOAD_SECONDS
+        if child.interrupt:
+            seconds = _INTERRUPTED_UPLOAD_SECONDS
         if uploader.close(report, lambda: self._publish(report), seconds) and uploader.mirror:
             terminal.say(f"MLflow: {uploader.mirror.where_to_look}")
         return report
@@ -84,7 +87,7 @@ class _Supervisor:
             ending = "stopped"
         elif status == 128 + signal.SIGKILL and memory_cgroup().oom_kills() != oom_kills:
             ending = "out_of_memory"
-        elif child.interrupt or status in (128 + signal.SIGINT, 128 + signal.SIGTERM, 128 + signal.SIGHUP):
+        elif child.interrupt or status - 128 in INTERRUPTS:
             ending = "interrupted"
         else:
             ending = "crashed" if status else "finished"

@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -35,12 +36,24 @@ def open_run(destination: Destination, default_name: str, start_time: float) -> 
 
     set_tracking_uri(destination.uri)  # Proxied artifacts find their server through the global setting.
     with _creation_lock(destination):
+        if destination.sqlite_file and not destination.sqlite_file.exists():
+            _create_store(destination.sqlite_file)
         client = MlflowClient(destination.uri)
         if destination.run_id:
             return client, client.get_run(destination.run_id).info
         experiment_id = _experiment_id(client, destination)
         name = destination.run_name or default_name
         return client, client.create_run(experiment_id, int(start_time * 1000), run_name=name).info
+
+
+def _create_store(store: Path) -> None:
+    """Under another name first: it takes seconds, and a store that an interrupt left half-made is useless for good."""
+    from mlflow import MlflowClient
+
+    draft = store.with_name(f"{store.name}.draft")
+    draft.unlink(missing_ok=True)
+    MlflowClient(f"sqlite:///{draft}").search_experiments()
+    draft.replace(store)
 
 
 def _creation_lock(destination: Destination) -> AbstractContextManager[Any]:
