@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import tomllib
 from kfp import compiler
 
 from fitguard import kubeflow
@@ -17,8 +18,19 @@ def component_yaml(component: object) -> str:
         return path.read_text()
 
 
+def image_requirements() -> str:
+    """The package's dependencies, without TensorFlow: the image's build chooses that."""
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    kept = [each for each in dependencies if not each.startswith("tensorflow")]
+    return "# Generated from pyproject.toml. constraints.txt pins the versions.\n" + "\n".join(kept) + "\n"
+
+
 def generated_files() -> dict[str, str]:
-    return {"component/component.yaml": component_yaml(kubeflow.train)}
+    return {
+        "component/component.yaml": component_yaml(kubeflow.train),
+        "component/gate.yaml": component_yaml(kubeflow.gate),
+        "image/requirements.txt": image_requirements(),
+    }
 
 
 if __name__ == "__main__":

@@ -1,11 +1,17 @@
-"""component.yaml under KFP's SubprocessRunner."""
+"""The generated components and the example pipelines under KFP's SubprocessRunner."""
 
+import json
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-from kfp import components, local
+from kfp import components, dsl, local
 
 from harness import ROOT, TINY_MODEL
+
+AWKWARD = ['it\'s "quoted"', "$(touch pwned)", "two\nlines", "naïve ✓", "crlf\r\n", "", "{other}"]
 
 
 @pytest.fixture
@@ -15,13 +21,117 @@ def train(project, monkeypatch):
     return components.load_component_from_file(str(ROOT / "component/component.yaml"))
 
 
-def test_a_healthy_script_passes_the_step(train, server):
-    task = train(source=TINY_MODEL + "model.fit(x, y, epochs=6)", tracking_uri=server)
-    assert task.outputs["verdict"] == "clean"
-    assert "Clean" in Path(task.outputs["report"].path).read_text()
+def test_a_healthy_script_passes_the_step_with_its_outputs(train, server):
+    script = "import mlflow; mlflow.log_metric('own', 1); model.fit(x, y, epochs=6); model.save('final.keras')"
+    outputs = train(source=TINY_MODEL + script, tracking_uri=server, model_path="final.keras").outputs
+    assert (outputs["verdict"], outputs["exit_code"], outputs["metrics"].metadata["epochs"]) == ("clean", 0, 6)
+    assert "Clean" in Path(outputs["report"].path).read_text()
+    assert Path(outputs["model"].path, "final.keras").exists()
+    assert "" != outputs["mlflow_run_id"] != outputs["script_mlflow_run_id"] != ""
 
 
 def test_a_leaking_script_fails_the_step(train, server, capsys):
     with pytest.raises(RuntimeError, match="FAILURE"):
         train(script=str(ROOT / "examples/leaking.py"), args=["--epochs", "8"], tracking_uri=server)
     assert "Leak: memory grows by" in capsys.readouterr().out
+
+
+def test_text_arrives_unchanged_and_the_run_of_kfps_plugin_is_used(train, project, server, monkeypatch):
+    client = project.mlflow(server)
+    task_run = client.create_run("0", run_name="made by the plugin").info.run_id
+    monkeypatch.setenv("MLFLOW_RUN_ID", task_run)
+    source = (
+        "\ufeff# naïve $(touch pwned) 'a' \"b\"\r\nimport json, os, sys\r\n"
+        "seen = [open(__file__, newline='').read(), sys.argv[2:], os.environ.get('MLFLOW_RUN_ID')]\r\n"
+        "json.dump(seen, open(sys.argv[1], 'w'))\r\n"
+    )
+    outputs = train(source=source, args=["{model}/seen.json", *AWKWARD, 5], tags={"team": "vision"}).outputs
+    assert json.loads(Path(outputs["model"].path, "seen.json").read_text()) == [source, [*AWKWARD, "5"], None]
+    assert not list(project.folder.rglob("pwned"))
+    run = client.get_run(task_run)
+    assert (outputs["mlflow_run_id"], run.info.run_name) == (task_run, "made by the plugin")
+    assert (run.data.tags["fitguard.verdict"], run.data.tags["team"]) == ("inconclusive", "vision")
+
+
+def test_a_project_from_an_artifact_with_an_extra_package_is_gated(train, project, server, monkeypatch, capsys):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    wheel = project.folder / "extra-1-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("extra.py", "WORD = 'installed'")
+        archive.writestr("extra-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: extra\nVersion: 1\n")
+        archive.writestr("extra-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr("extra-1.dist-info/RECORD", "")
+    project.write("import extra; open('note', 'w'); print('extra is', extra.WORD)", name="code/app/main.py")
+    gate = components.load_component_from_file(str(ROOT / "component/gate.yaml"))
+
+    @dsl.pipeline
+    def pipeline():
+        code = dsl.importer(str(project.folder / "code"), dsl.Artifact).output
+        options = {"tracking_uri": server, "require_verdict": True, "defer_failure": True}
+        task = train(code=code, module="app.main", packages=[str(wheel)], **options)
+        gate(exit_code=task.outputs["exit_code"], summary=task.outputs["summary"])
+
+    with pytest.raises(RuntimeError, match="gate"):
+        pipeline()
+    assert "extra is installed" in capsys.readouterr().out
+    assert list(project.folder.glob("root/*/train/report"))
+    assert not (project.folder / "code/note").exists()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ({}, "no code to run"),
+        ({"source": "pass", "module": "app"}, "ambiguous: source and module"),
+        ({"script": "/nowhere/train.py"}, "no folder '/nowhere'"),
+        ({"source": "pass", "args": [["nested"]]}, "args: expected a flat list"),
+        ({"source": "pass", "args": ["{dataset}"]}, "no `dataset` input"),
+        ({"source": "pass", "packages": ["./missing.whl"]}, "pip cannot install ./missing.whl"),
+    ],
+)
+def test_bad_input_fails_the_step_before_training(train, inputs, message, monkeypatch, capsys):
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    with pytest.raises(RuntimeError, match="FAILURE"):
+        train(**inputs, defer_failure=True)
+    log = capsys.readouterr().out
+    assert message in log and "watching" not in log
+
+
+def test_an_empty_model_is_not_registered(tmp_path):
+    from pipelines.register import register_model
+
+    with pytest.raises(SystemExit, match="model is empty"):
+        register_model.python_func(dsl.Model(uri=str(tmp_path)), "digits", "run", "sqlite:///unused.db")
+
+
+def test_a_pipeline_is_submitted_through_the_kfp_client(project):
+    posted = {}
+
+    class Api(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.answer({"experiments": []})
+
+        def do_POST(self):
+            posted[self.path] = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.answer({"experiment_id": "e", "run_id": "the-run"})
+
+        def answer(self, body):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Api) as api:
+        threading.Thread(target=api.serve_forever).start()
+        command = [
+            "submit",
+            "register",
+            "--host",
+            f"http://127.0.0.1:{api.server_port}",
+            "tracking_uri=http://localhost:1",
+        ]
+        result = project.python("-m", "pipelines", *command, env={"PYTHONPATH": str(ROOT)})
+        api.shutdown()
+    assert result.stdout.splitlines()[-1] == "the-run", result.stderr
+    run = posted["/apis/v2beta1/runs"]
+    assert run["runtime_config"]["parameters"] == {"tracking_uri": "http://localhost:1"}
+    assert "comp-gate" in json.dumps(run["pipeline_spec"])

@@ -1,9 +1,13 @@
 """The steps' interfaces. KFP copies each body into the YAML, so the bodies only call into the package."""
 
+# KFP reads these signatures at run time: it needs literal defaults, and bare `list` and `dict`.
+# ruff: noqa: B006
+# mypy: disable-error-code="type-arg, valid-type"
+
 from typing import NamedTuple
 
 from kfp import dsl
-from kfp.dsl import HTML, Output
+from kfp.dsl import HTML, Artifact, Input, Metrics, Model, Output
 
 DEFAULT_IMAGE = "fitguard:local"
 
@@ -11,22 +15,76 @@ DEFAULT_IMAGE = "fitguard:local"
 @dsl.component(base_image=DEFAULT_IMAGE, install_kfp_package=False)
 def train(
     report: Output[HTML],
+    metrics: Output[Metrics],
+    model: Output[Model],
     source: str = "",
+    project: str = "",
+    code: Input[Artifact] = None,
     script: str = "",
-    args: list = [],  # type: ignore[type-arg]  # noqa: B006
+    module: str = "",
+    args: list = [],
+    packages: list = [],
+    dataset: Input[Artifact] = None,
+    model_path: str = "",
     tracking_uri: str = "",
+    experiment: str = "",
+    run_name: str = "",
+    tags: dict = {},
+    kfp_run_id: str = "",
+    kfp_run_name: str = "",
+    kfp_task_name: str = "",
+    output: str = "",
     on_leak: str = "fail",
-) -> NamedTuple("Outputs", [("verdict", str)]):  # type: ignore[valid-type]
+    tolerance: str = "",
+    allow_growth: str = "",
+    require_verdict: bool = False,
+    defer_failure: bool = False,
+) -> NamedTuple(
+    "Outputs",
+    [("verdict", str), ("exit_code", int), ("summary", str), ("mlflow_run_id", str), ("script_mlflow_run_id", str)],
+):
     """Runs a TensorFlow training script, logs its memory to MLflow, and fails when it leaks.
 
     Args:
         source: The script's text.
-        script: The script's path.
-        args: The script's arguments.
-        tracking_uri: The MLflow server.
-        on_leak: fail, stop or warn.
+        project: A folder of code, in the image or on a volume.
+        code: Code from an earlier step: a script, a folder or a zip or tar archive.
+        script: The entry point's path. It is relative to the project, if there is one.
+        module: The entry point as a module, as with python -m.
+        args: The script's arguments. {dataset} and {model} stand for those artifacts' paths.
+        packages: Extra pip requirements. They cannot change a package that the image has.
+        dataset: Data from an earlier step. Its path is also in FITGUARD_DATASET.
+        model_path: A file or folder that the script saves, to be copied into the model artifact.
+        tracking_uri: The MLflow server. Default: MLFLOW_TRACKING_URI.
+        experiment: The MLflow experiment.
+        run_name: The name of the MLflow run.
+        tags: Further tags for the MLflow run.
+        kfp_run_id: Becomes the tag kfp.run_id.
+        kfp_run_name: Becomes the tag kfp.run_name.
+        kfp_task_name: Becomes the tag kfp.task_name.
+        output: A folder, say on a volume, that keeps the journal and the reports.
+        on_leak: As --on-leak.
+        tolerance: As --tolerance.
+        allow_growth: As --allow-growth.
+        require_verdict: As --require-verdict.
+        defer_failure: Pass with all outputs after a finished run, and leave its failure to a gate step.
     """
     inputs = dict(locals())
     from fitguard.kubeflow.train_step import run_train_step
 
-    return run_train_step(**inputs)
+    return run_train_step(inputs)
+
+
+@dsl.component(base_image=DEFAULT_IMAGE, install_kfp_package=False)
+def gate(exit_code: int, summary: str = ""):  # type: ignore[no-untyped-def]
+    """Fails in place of a train step that ran with defer_failure. Later steps should depend on this one.
+
+    Args:
+        exit_code: The train step's output of that name.
+        summary: The train step's output of that name.
+    """
+    import sys
+
+    print(f"fitguard: {summary}", file=sys.stderr)
+    if exit_code:
+        sys.exit(int(exit_code))

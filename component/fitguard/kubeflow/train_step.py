@@ -1,5 +1,6 @@
 """What the train step does inside its container."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -7,33 +8,128 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fitguard.errors import EXIT_USAGE, UsageError
-from fitguard.reports import terminal
+from fitguard.kubeflow.packages import install_packages
+from fitguard.kubeflow.project import prepare_project
+from fitguard.reports import story, terminal
+from fitguard.reports.report import Report
 from fitguard.settings import parse_settings
-from fitguard.supervisor.job import Job
+from fitguard.supervisor.job import Job, check_job
 from fitguard.supervisor.run import supervise
-from fitguard.tracking.destination import choose_destination
+from fitguard.tracking.destination import Destination, choose_destination
+
+_SETTINGS = ("on_leak", "tolerance", "allow_growth", "require_verdict")
 
 
 class Outputs(NamedTuple):
     verdict: str
+    exit_code: int
+    summary: str
+    mlflow_run_id: str
+    script_mlflow_run_id: str
 
 
-def run_train_step(
-    *, report: Any, source: str, script: str, args: list[str], tracking_uri: str, on_leak: str
-) -> Outputs:
-    scratch = Path(tempfile.mkdtemp(prefix="fitguard-"))
+def run_train_step(inputs: dict[str, Any]) -> Outputs:
+    """`inputs` are the component's arguments, by name."""
     try:
-        if bool(source) == bool(script):
-            raise UsageError("give the code in one way: as text in `source`, or as a path in `script`.")
-        if source:
-            script = str(scratch / "train.py")
-            Path(script).write_bytes(source.encode())
-        job = Job(target=script, arguments=args)
-        result = supervise(job, parse_settings(on_leak=on_leak), choose_destination(tracking_uri), scratch / "run")
+        with tempfile.TemporaryDirectory(prefix="fitguard-", ignore_cleanup_errors=True) as scratch:
+            report = _train(inputs, Path(scratch))
     except UsageError as error:
         terminal.say(str(error), "red")
         sys.exit(EXIT_USAGE)
-    shutil.copyfile(scratch / "run" / "report.html", report.path)
-    if result.exit_code:
-        sys.exit(result.exit_code)
-    return Outputs(result.verdict)
+    if report.exit_code and not (inputs["defer_failure"] and report.ending == "finished"):
+        sys.exit(report.exit_code)
+    return Outputs(
+        verdict=report.verdict,
+        exit_code=report.exit_code,
+        summary=" ".join(story.assessment_lines(report)),
+        mlflow_run_id=report.mlflow_run_id or "",
+        script_mlflow_run_id=next(iter(report.script_mlflow_run_ids), ""),
+    )
+
+
+def _train(inputs: dict[str, Any], scratch: Path) -> Report:
+    settings = parse_settings(**{name: inputs[name] for name in _SETTINGS})
+    model = Path(inputs["model"].path).absolute()
+    page = Path(inputs["report"].path).absolute()
+    output = Path(inputs["output"] or scratch / "run").absolute()
+    job = _job(inputs, model, scratch)
+    model.mkdir(parents=True, exist_ok=True)
+    report = supervise(job, settings, _destination(inputs, scratch), output)
+
+    if (output / "report.html").exists():
+        shutil.copyfile(output / "report.html", page)
+    for name, value in _metrics(report).items():
+        inputs["metrics"].log_metric(name, value)
+    if inputs["model_path"] and report.ending == "finished":
+        _collect_model(job.directory / inputs["model_path"], model)
+    return report
+
+
+def _job(inputs: dict[str, Any], model: Path, scratch: Path) -> Job:
+    paths = {"model": str(model), "dataset": os.path.abspath(inputs["dataset"].path) if inputs["dataset"] else ""}
+    arguments = _words(inputs["args"], "args")
+    for name, path in paths.items():
+        if not path and any(f"{{{name}}}" in word for word in arguments):
+            raise UsageError(f"args: {{{name}}} is used, but the step has no `{name}` input. Connect one.")
+        arguments = [word.replace(f"{{{name}}}", path) for word in arguments]
+    entry = prepare_project(
+        source=inputs["source"],
+        code=inputs["code"].path if inputs["code"] else "",
+        scratch=scratch,
+        **{name: inputs[name].strip() for name in ("project", "script", "module")},
+    )
+    variables = {
+        "FITGUARD_MODEL": paths["model"],
+        "FITGUARD_DATASET": paths["dataset"],
+        "MLFLOW_TRACKING_URI": inputs["tracking_uri"].strip(),
+        **install_packages(_words(inputs["packages"], "packages"), scratch, entry.root),
+    }
+    job = Job(
+        target=entry.target,
+        arguments=arguments,
+        is_module=entry.is_module,
+        directory=entry.root,
+        variables={name: value for name, value in variables.items() if value},
+    )
+    check_job(job)
+    return job
+
+
+def _words(values: Any, name: str) -> list[str]:
+    if not isinstance(values, list) or not all(isinstance(value, (str, int, float)) for value in values):
+        raise UsageError(f'{name}: expected a flat list with one item for each word, such as ["--epochs", "5"].')
+    # KFP carries every number as a float, and a script's `int("5.0")` would fail.
+    return [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
+
+
+def _destination(inputs: dict[str, Any], scratch: Path) -> Destination:
+    tags = {f"kfp.{name}": inputs[f"kfp_{name}"] for name in ("run_id", "run_name", "task_name")}
+    tags["kfp.pod_name"] = os.environ.get("KFP_POD_NAME")
+    tags |= dict(zip(inputs["tags"], _words(list(inputs["tags"].values()), "tags"), strict=True))
+    uri = inputs["tracking_uri"].strip()
+    if not uri and not os.environ.get("MLFLOW_TRACKING_URI"):
+        terminal.warn("no tracking_uri is set, so this run's MLflow metrics will be lost when the pod ends.")
+        os.chdir(scratch)  # MLflow's default store and its artifacts go to the working directory.
+    name = inputs["run_name"] or inputs["kfp_run_name"]
+    return choose_destination(uri, inputs["experiment"], name, {key: value for key, value in tags.items() if value})
+
+
+def _metrics(report: Report) -> dict[str, float]:
+    """Numbers only: KFP's MLflow plugin would log anything else as 0."""
+    rates = [finding.bytes_per_epoch for finding in report.findings if finding.severity == "leak"]
+    metrics = {
+        "leak": int(report.verdict == "leak"),
+        "epochs": report.epochs,
+        "peak_bytes": report.peak_bytes,
+        "leak_bytes_per_epoch": rates[0] if rates else None,
+    }
+    return {name: value for name, value in metrics.items() if value is not None}
+
+
+def _collect_model(saved: Path, model: Path) -> None:
+    if saved.is_dir():
+        shutil.copytree(saved, model, dirs_exist_ok=True)
+    elif saved.exists():
+        shutil.copyfile(saved, model / saved.name)
+    else:
+        raise UsageError(f"model_path: the script saved nothing at {saved}. Give the path that it saves to.")

@@ -1,0 +1,71 @@
+import shutil
+from importlib import import_module
+
+import pytest
+import yaml
+from kfp import compiler, dsl
+
+from fitguard.errors import UsageError
+from fitguard.kubeflow import add_training, train
+from fitguard.kubeflow.project import prepare_project
+
+
+def compiled(pipeline, folder):
+    compiler.Compiler().compile(pipeline, str(folder / "pipeline.yaml"))
+    return list(yaml.safe_load_all((folder / "pipeline.yaml").read_text()))
+
+
+@pytest.mark.parametrize("name", ["train", "register", "sweep"])
+def test_each_example_pipeline_compiles(name, tmp_path):
+    assert "comp-train" in compiled(import_module(f"pipelines.{name}").pipeline, tmp_path)[0]["components"]
+
+
+def test_the_helper_applies_the_settings_and_takes_no_secret_as_an_input(tmp_path):
+    @dsl.pipeline
+    def pipeline():
+        add_training(source="pass", image="team/image:1", memory="4 GiB", mlflow_secret="mlflow-login")
+
+    spec, platform = compiled(pipeline, tmp_path)
+    tasks, executors = spec["root"]["dag"]["tasks"], spec["deploymentSpec"]["executors"]
+    assert not any(task["cachingOptions"].get("enableCache") for task in tasks.values())
+    assert {each["container"]["image"] for each in executors.values()} == {"team/image:1"}
+    assert executors["exec-train"]["container"]["resources"]["resourceMemoryLimit"] == "4194304Ki"
+    assert tasks["train"]["inputs"]["parameters"]["kfp_run_id"]["runtimeValue"]["constant"] == "{{$.pipeline_job_uuid}}"
+    assert "MLFLOW_TRACKING_PASSWORD" in str(platform) and "mlflow-login" not in str(spec)
+
+
+def test_every_option_of_the_command_is_an_input():
+    import inspect
+
+    from fitguard.cli.run import run
+
+    assert set(inspect.signature(run).parameters) - {"arguments"} <= set(train.component_spec.inputs)
+
+
+def prepare(scratch, **inputs):
+    return prepare_project(
+        **dict.fromkeys(("source", "project", "code", "script", "module"), "") | inputs, scratch=scratch
+    )
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_with_one_script_needs_no_entry_point(tmp_path, kind):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/main.py").write_text("pass")
+    entry = prepare(tmp_path, code=shutil.make_archive(tmp_path / "artifact", kind, tmp_path / "code"))
+    assert (entry.root / entry.target).read_text() == "pass"
+
+
+def test_a_folder_with_two_scripts_is_ambiguous(tmp_path):
+    for name in ("a.py", "b.py"):
+        (tmp_path / name).touch()
+    with pytest.raises(UsageError, match=r"has a\.py, b\.py"):
+        prepare(tmp_path, project=str(tmp_path))
+
+
+def test_a_project_past_the_limit_is_not_copied(tmp_path):
+    (tmp_path / "code").mkdir()
+    with open(tmp_path / "code/data.bin", "wb") as sparse:
+        sparse.truncate(2**31)
+    with pytest.raises(UsageError, match="too large"):
+        prepare(tmp_path, code=str(tmp_path / "code"))
