@@ -1,6 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+IMAGE ?= fitguard:local
+STAND_IN := fitguard-base:local
+BUILD := docker build --tag $(IMAGE) --build-arg REVISION=$(shell git rev-parse HEAD 2>/dev/null)
+DOWNLOAD := $(BIN)/pip download --quiet --dest image/wheels --python-version 3.11 --only-binary :all: -c constraints.txt
 INSTALLED := $(VENV)/.installed
 
 export PATH := $(BIN):$(PATH)
@@ -8,7 +12,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export DO_NOT_TRACK := true
 export NO_GCE_CHECK := true
 
-.PHONY: install demo test lint generate constraints
+.PHONY: install demo test test-containers lint generate constraints image offline-image
 
 install: $(INSTALLED)
 
@@ -22,7 +26,22 @@ demo: install
 	$(BIN)/fitguard run examples/leaking.py; test $$? -eq 23
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/containers
+
+test-containers: install
+	$(BIN)/pytest tests/containers
+
+image:
+	$(BUILD) .
+
+offline-image: image/wheels/.downloaded
+	image/stand-in-base.sh $(STAND_IN)
+	$(BUILD) --build-arg BASE=$(STAND_IN) --build-arg PIP_NO_INDEX=1 --network none .
+
+image/wheels/.downloaded: constraints.txt image/requirements.txt | install
+	$(DOWNLOAD) -r image/requirements.txt tensorflow tensorboard hatchling
+	$(DOWNLOAD) --no-deps kfp
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Installs the image's dependencies under the folder $1.
+set -eu
+
+install="python3 -m pip install --no-warn-script-location --root $1"
+mkdir -p "$1"
+if [ "$TENSORFLOW" = keep ]; then
+    # Whatever the base has stays as it is. A conflict fails the build instead of changing the team's packages.
+    python3 -m pip list --format=freeze > installed.txt
+    $install -c installed.txt -r requirements.txt
+else
+    $install -c constraints.txt -r requirements.txt tensorboard "$TENSORFLOW"
+fi
+# A step needs none of kfp's dependencies, whose protobuf pin excludes older TensorFlows.
+python3 -c 'import importlib.metadata as m; m.version("kfp")' 2>/dev/null || $install --no-deps -c constraints.txt kfp
