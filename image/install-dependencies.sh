@@ -9,7 +9,11 @@ if [ "$TENSORFLOW" = keep ]; then
     python3 -m pip list --format=freeze > installed.txt
     $install -c installed.txt -r requirements.txt
 else
-    $install -c constraints.txt -r requirements.txt tensorboard "$TENSORFLOW"
+    # A second version of the base's own tools would be copied over the first, and mix with it.
+    grep -v -E '^(pip|setuptools|wheel)==' constraints.txt > pins.txt
+    $install -c pins.txt -r requirements.txt tensorboard "$TENSORFLOW"
+    # C++ headers, which only building a custom op needs.
+    find "$1" -type d -path '*-packages/tensorflow/include' -prune -exec rm -r {} +
 fi
 # A step needs none of kfp's dependencies, whose protobuf pin excludes older TensorFlows.
 python3 -c 'import importlib.metadata as m; m.version("kfp")' 2>/dev/null || $install --no-deps -c constraints.txt kfp

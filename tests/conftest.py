@@ -11,7 +11,10 @@ from harness import Project, running_server
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true", NO_GCE_CHECK="true", TF_CPP_MIN_LOG_LEVEL="3")
 for name in list(os.environ):
-    if name.startswith(("FITGUARD_", "MLFLOW_TRACKING_", "MLFLOW_RUN_", "MLFLOW_EXPERIMENT_")):
+    if (
+        name.startswith(("FITGUARD_", "MLFLOW_TRACKING_", "MLFLOW_RUN_", "MLFLOW_EXPERIMENT_"))
+        and name != "FITGUARD_IMAGE"
+    ):
         del os.environ[name]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
