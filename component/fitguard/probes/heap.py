@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 _FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
+# Never touched, and too large to move the threshold above which glibc maps blocks of their own.
+_TRIAL_BYTES = 256 * 2**20
+
 
 class Heap(NamedTuple):
     in_use: int
@@ -24,8 +27,14 @@ def _glibc() -> ctypes.CDLL | None:
         libc.mallinfo2.restype = _Mallinfo2
     except (OSError, AttributeError):
         return None
-    ours, in_use = (ctypes.cast(library.malloc, ctypes.c_void_p).value for library in (libc, ctypes.CDLL(None)))
-    return libc if ours == in_use else None
+    # Tried rather than looked up: in Debian's Python, `malloc` has another address than in the library.
+    program = ctypes.CDLL(None)
+    program.malloc.restype = ctypes.c_void_p
+    before = libc.mallinfo2()
+    block = ctypes.c_void_p(program.malloc(ctypes.c_size_t(_TRIAL_BYTES)))
+    after = libc.mallinfo2()
+    program.free(block)
+    return libc if after.uordblks + after.hblkhd - before.uordblks - before.hblkhd > _TRIAL_BYTES // 2 else None
 
 
 def allocator() -> str:
