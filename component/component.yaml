@@ -11,6 +11,7 @@
 #    kfp_run_id: str [Default: '']
 #    kfp_run_name: str [Default: '']
 #    kfp_task_name: str [Default: '']
+#    memory_limit: str [Default: '']
 #    model_path: str [Default: '']
 #    module: str [Default: '']
 #    on_leak: str [Default: 'fail']
@@ -87,6 +88,11 @@ components:
         kfp_task_name:
           defaultValue: ''
           description: Becomes the tag kfp.task_name.
+          isOptional: true
+          parameterType: STRING
+        memory_limit:
+          defaultValue: ''
+          description: As --memory-limit. It does not set the pod's limit.
           isOptional: true
           parameterType: STRING
         model_path:
@@ -212,29 +218,30 @@ deploymentSpec:
           \ str = \"\",\n    tags: dict = {},\n    kfp_run_id: str = \"\",\n    kfp_run_name:\
           \ str = \"\",\n    kfp_task_name: str = \"\",\n    output: str = \"\",\n\
           \    on_leak: str = \"fail\",\n    tolerance: str = \"\",\n    allow_growth:\
-          \ str = \"\",\n    require_verdict: bool = False,\n    defer_failure: bool\
-          \ = False,\n) -> NamedTuple(\n    \"Outputs\",\n    [(\"verdict\", str),\
-          \ (\"exit_code\", int), (\"summary\", str), (\"mlflow_run_id\", str), (\"\
-          script_mlflow_run_id\", str)],\n):\n    \"\"\"Runs a TensorFlow training\
-          \ script, logs its memory to MLflow, and fails when it leaks.\n\n    Args:\n\
-          \        source: The script's text.\n        project: A folder of code,\
-          \ in the image or on a volume.\n        code: Code from an earlier step:\
-          \ a script, a folder or a zip or tar archive.\n        script: The entry\
-          \ point's path. It is relative to the project, if there is one.\n      \
-          \  module: The entry point as a module, as with python -m.\n        args:\
-          \ The script's arguments. {dataset} and {model} stand for those artifacts'\
-          \ paths.\n        packages: Extra pip requirements. They cannot change a\
-          \ package that the image has.\n        dataset: Data from an earlier step.\
-          \ Its path is also in FITGUARD_DATASET.\n        model_path: A file or folder\
-          \ that the script saves, to be copied into the model artifact.\n       \
-          \ tracking_uri: The MLflow server. Default: MLFLOW_TRACKING_URI.\n     \
-          \   experiment: The MLflow experiment.\n        run_name: The name of the\
-          \ MLflow run.\n        tags: Further tags for the MLflow run.\n        kfp_run_id:\
-          \ Becomes the tag kfp.run_id.\n        kfp_run_name: Becomes the tag kfp.run_name.\n\
-          \        kfp_task_name: Becomes the tag kfp.task_name.\n        output:\
-          \ A folder, say on a volume, that keeps the journal and the reports.\n \
-          \       on_leak: As --on-leak.\n        tolerance: As --tolerance.\n   \
-          \     allow_growth: As --allow-growth.\n        require_verdict: As --require-verdict.\n\
+          \ str = \"\",\n    require_verdict: bool = False,\n    memory_limit: str\
+          \ = \"\",\n    defer_failure: bool = False,\n) -> NamedTuple(\n    \"Outputs\"\
+          ,\n    [(\"verdict\", str), (\"exit_code\", int), (\"summary\", str), (\"\
+          mlflow_run_id\", str), (\"script_mlflow_run_id\", str)],\n):\n    \"\"\"\
+          Runs a TensorFlow training script, logs its memory to MLflow, and fails\
+          \ when it leaks.\n\n    Args:\n        source: The script's text.\n    \
+          \    project: A folder of code, in the image or on a volume.\n        code:\
+          \ Code from an earlier step: a script, a folder or a zip or tar archive.\n\
+          \        script: The entry point's path. It is relative to the project,\
+          \ if there is one.\n        module: The entry point as a module, as with\
+          \ python -m.\n        args: The script's arguments. {dataset} and {model}\
+          \ stand for those artifacts' paths.\n        packages: Extra pip requirements.\
+          \ They cannot change a package that the image has.\n        dataset: Data\
+          \ from an earlier step. Its path is also in FITGUARD_DATASET.\n        model_path:\
+          \ A file or folder that the script saves, to be copied into the model artifact.\n\
+          \        tracking_uri: The MLflow server. Default: MLFLOW_TRACKING_URI.\n\
+          \        experiment: The MLflow experiment.\n        run_name: The name\
+          \ of the MLflow run.\n        tags: Further tags for the MLflow run.\n \
+          \       kfp_run_id: Becomes the tag kfp.run_id.\n        kfp_run_name: Becomes\
+          \ the tag kfp.run_name.\n        kfp_task_name: Becomes the tag kfp.task_name.\n\
+          \        output: A folder, say on a volume, that keeps the journal and the\
+          \ reports.\n        on_leak: As --on-leak.\n        tolerance: As --tolerance.\n\
+          \        allow_growth: As --allow-growth.\n        require_verdict: As --require-verdict.\n\
+          \        memory_limit: As --memory-limit. It does not set the pod's limit.\n\
           \        defer_failure: Pass with all outputs after a finished run, and\
           \ leave its failure to a gate step.\n    \"\"\"\n    inputs = dict(locals())\n\
           \    from fitguard.kubeflow.train_step import run_train_step\n\n    return\
@@ -306,6 +313,8 @@ root:
               componentInputParameter: kfp_run_name
             kfp_task_name:
               componentInputParameter: kfp_task_name
+            memory_limit:
+              componentInputParameter: memory_limit
             model_path:
               componentInputParameter: model_path
             module:
@@ -385,6 +394,11 @@ root:
       kfp_task_name:
         defaultValue: ''
         description: Becomes the tag kfp.task_name.
+        isOptional: true
+        parameterType: STRING
+      memory_limit:
+        defaultValue: ''
+        description: As --memory-limit. It does not set the pod's limit.
         isOptional: true
         parameterType: STRING
       model_path:

@@ -7,12 +7,15 @@ from fitguard.errors import FitguardError, LeakError
 
 if TYPE_CHECKING:
     from fitguard.training.callbacks import MemoryCleanup, MemoryMonitor
+    from fitguard.training.loops import epoch, epochs
 
-__all__ = ["FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor"]
+__all__ = ["FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor", "epoch", "epochs"]
 
 _HOMES = {
     "MemoryCleanup": "training.callbacks",
     "MemoryMonitor": "training.callbacks",
+    "epoch": "training.loops",
+    "epochs": "training.loops",
 }
 
 

@@ -24,6 +24,9 @@ class Finding(msgspec.Struct, kw_only=True):
     since: int
     ongoing: bool
     bytes_per_epoch: int | None = None
+    # The epoch or step at which this rate would reach the memory limit.
+    limit_reached_at: int | None = None
+    cap_bytes: int | None = None
     locations: list[Location] = []
     holder: str | None = None
     cause: str | None = None

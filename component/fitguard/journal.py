@@ -6,7 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from fitguard.records import Record
+from fitguard.errors import UsageError
+from fitguard.records import Record, Start
 
 JOURNAL_NAME = "journal.jsonl"
 
@@ -21,6 +22,17 @@ def append(path: str | Path, record: Record) -> None:
         os.write(descriptor, msgspec.json.encode(record) + b"\n")
     finally:
         os.close(descriptor)
+
+
+def read_start(path: Path) -> Start:
+    """A stored journal's first record, with a clear refusal for a file that is not one."""
+    try:
+        start = next(Reader(path).read(), None)
+    except OSError as error:
+        raise UsageError(f"cannot read {path} ({error.strerror}). Give the output folder of a run.") from None
+    if not isinstance(start, Start):
+        raise UsageError(f"{path} does not begin as a fitguard journal does. Give the output folder of a run.")
+    return start
 
 
 class Reader:

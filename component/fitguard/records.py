@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from fitguard.findings import Finding
 from fitguard.settings import Settings
 
 FORMAT = 1
@@ -42,6 +43,7 @@ class Sample(_Record, kw_only=True, gc=False):
     tensors: int | None = None
     tensor_pool: int | None = None
     gpus: dict[str, tuple[int, int]] = {}  # in use, peak
+    buffers: dict[str, tuple[int, int | None]] = {}  # by holder: bytes held, and bytes when full
 
     rss: int | None = None
     anonymous: int | None = None
@@ -75,6 +77,29 @@ class Sample(_Record, kw_only=True, gc=False):
         if self.anonymous is None:
             return None
         return self.anonymous + (self.shared or 0) + (self.workers or 0)
+
+    @property
+    def need(self) -> int | None:
+        """`tree` at the epoch's peak."""
+        return self.tree and self.tree + max(0, (self.peak or 0) - (self.rss or 0))
+
+
+class Metrics(_Record, kw_only=True):
+    """The script's metrics for the epoch that was sampled last."""
+
+    process: str
+    time: float
+    metrics: dict[str, float | None]
+
+
+class Forecast(_Record, kw_only=True):
+    """The worst leak as it looked at the time. The verdict at the end does not depend on it."""
+
+    process: str
+    time: float
+    steps: int
+    leak: Finding
+    confirmed: bool
 
 
 class Framework(_Record, kw_only=True):
@@ -126,4 +151,4 @@ class End(_Record, kw_only=True):
     status: int
 
 
-Record = Start | Sample | Framework | Fault | Stop | Peak | Tracked | ScriptRun | End
+Record = Start | Sample | Metrics | Forecast | Framework | Fault | Stop | Peak | Tracked | ScriptRun | End

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import msgspec
 
 from fitguard.errors import UsageError
-from fitguard.sizes import KIB, parse_size
+from fitguard.sizes import KIB, MIB, parse_size
 
 POLICIES = ("fail", "stop", "warn")
 DEFAULT_TOLERANCE = 256 * KIB
+_LEAST_LIMIT = 16 * MIB
 WATCH_VARIABLE = "_FITGUARD_WATCH"
 
 
@@ -34,17 +35,22 @@ def parse_settings(
     tolerance: str | int | None = None,
     allow_growth: str | int | None = None,
     require_verdict: bool = False,
+    memory_limit: str | int | None = None,
     policies: Sequence[str] = POLICIES,
 ) -> Settings:
     policy = on_leak.strip().lower()
     if policy not in policies:
         raise UsageError(f"on-leak: {on_leak!r} is not a policy. Choose one of: {', '.join(policies)}.")
     per_epoch = _optional_size(tolerance, "tolerance")
+    limit = _optional_size(memory_limit, "memory-limit")
+    if limit is not None and limit < _LEAST_LIMIT:
+        raise UsageError(f"memory-limit: {memory_limit!r} is too small to run anything. Give it a unit, as in 4GiB.")
     return Settings(
         on_leak=policy,
         tolerance=DEFAULT_TOLERANCE if per_epoch is None else per_epoch,
         allow_growth=_optional_size(allow_growth, "allow-growth"),
         require_verdict=require_verdict,
+        memory_limit=limit,
     )
 
 

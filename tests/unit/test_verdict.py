@@ -94,3 +94,52 @@ def test_missing_samples_are_never_clean_but_do_not_excuse_a_leak():
 )
 def test_exit_codes(mib, ending, status, settings, code):
     assert report_of(samples(mib), ending, status, **settings).exit_code == code
+
+
+def with_buffer(records, rate, cap, found_at=3):
+    for sample in records[found_at - 1 :]:
+        sample.buffers = {"recent (deque)": (round(rate * MIB * sample.epochs), cap)}
+    return records
+
+
+def test_a_buffer_that_is_filling_is_bounded():
+    result = judge(with_buffer(samples(STEADY), 2, 100 * MIB))
+    assert (result.verdict, [finding.severity for finding in result.findings]) == ("clean", ["bounded"])
+
+
+def test_a_cap_excuses_only_its_own_buffer():
+    result = judge(with_buffer(samples([5 * epoch for epoch in range(20)]), 4, 400 * MIB))
+    assert [finding.severity for finding in result.findings] == ["leak", "bounded"]
+    assert result.findings[0].bytes_per_epoch == pytest.approx(MIB, rel=0.1)
+
+
+@pytest.mark.parametrize("cap", [None, 100_000 * MIB])
+def test_a_cap_that_is_unknown_or_does_not_fit_excuses_nothing(cap):
+    assert judge(with_buffer(samples(STEADY), 2, cap)).verdict == "leak"
+
+
+def test_pages_touched_for_the_first_time_are_no_leak_but_new_mappings_are():
+    touched = samples(STEADY, field="anonymous", heap_reserved=BASE, private_mapped=2 * BASE)
+    assert judge(touched).verdict == "clean"
+    for sample in touched:
+        sample.private_mapped = sample.anonymous + BASE
+    assert judge(touched).findings[0].signal == "mappings"
+
+
+def test_children_that_follow_each_other_do_not_add_up():
+    assert judge([each for child in range(6) for each in samples([50 * child] * 6, str(child))]).verdict == "clean"
+
+
+def test_the_forecast_names_the_epoch_at_the_limit():
+    [leak] = judge(samples(STEADY, anonymous=BASE), memory_limit=BASE + 100 * MIB).findings
+    assert leak.limit_reached_at == 20 + 50
+
+
+def test_without_epochs_growth_is_given_per_step():
+    records = [
+        Sample(process="1", time=0, epochs=0, steps=step, ends_epoch=False, heap=BASE + step * 10 * KIB)
+        for step in range(0, 2000, 50)
+    ]
+    [leak] = judge(records, tolerance=100 * MIB).findings
+    assert (leak.severity, leak.per, leak.rate, leak.bytes_per_epoch) == ("leak", "step", 10 * KIB, None)
+    assert judge(records, allow_growth=100 * MIB).verdict == "clean"

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fitguard.cli import env, run
+from fitguard.cli import env, report, run
 from fitguard.errors import EXIT_USAGE, UsageError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(env.env)
+app.command()(report.report)
 
 
 def main() -> None:

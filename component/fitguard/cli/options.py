@@ -26,5 +26,9 @@ AllowGrowth = Annotated[
         "Total sustained growth that still passes. Default: 1% of the live heap after warm-up, at least 4MiB.",
     ),
 ]
+MemoryLimit = Annotated[
+    str | None,
+    option("memory-limit", "SIZE", "Default, and at most: the container's limit, else the machine's memory."),
+]
 RequireVerdict = Annotated[bool, option("require-verdict", None, "Fail an inconclusive run too, with exit code 24.")]
 Json = Annotated[bool, option("json", None, "Print JSON.")]

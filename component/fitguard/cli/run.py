@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from fitguard.cli.options import AllowGrowth, Experiment, RequireVerdict, RunName, Tolerance, TrackingUri, option
+from fitguard.cli.options import (
+    AllowGrowth,
+    Experiment,
+    MemoryLimit,
+    RequireVerdict,
+    RunName,
+    Tolerance,
+    TrackingUri,
+    option,
+)
 
 
 def run(
@@ -30,6 +39,7 @@ def run(
     tolerance: Tolerance = None,
     allow_growth: AllowGrowth = None,
     require_verdict: RequireVerdict = False,
+    memory_limit: MemoryLimit = None,
 ) -> None:
     """Run a training script and fail if it leaks memory."""
     from fitguard.settings import parse_settings
@@ -38,7 +48,11 @@ def run(
     from fitguard.tracking.destination import choose_destination
 
     settings = parse_settings(
-        on_leak=on_leak, tolerance=tolerance, allow_growth=allow_growth, require_verdict=require_verdict
+        on_leak=on_leak,
+        tolerance=tolerance,
+        allow_growth=allow_growth,
+        require_verdict=require_verdict,
+        memory_limit=memory_limit,
     )
     destination = choose_destination(tracking_uri, experiment, run_name)
     variables = {"MLFLOW_TRACKING_URI": destination.uri} if tracking_uri else {}

@@ -38,6 +38,7 @@ def train(
     tolerance: str = "",
     allow_growth: str = "",
     require_verdict: bool = False,
+    memory_limit: str = "",
     defer_failure: bool = False,
 ) -> NamedTuple(
     "Outputs",
@@ -67,6 +68,7 @@ def train(
         tolerance: As --tolerance.
         allow_growth: As --allow-growth.
         require_verdict: As --require-verdict.
+        memory_limit: As --memory-limit. It does not set the pod's limit.
         defer_failure: Pass with all outputs after a finished run, and leave its failure to a gate step.
     """
     inputs = dict(locals())

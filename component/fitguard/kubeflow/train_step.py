@@ -17,7 +17,7 @@ from fitguard.supervisor.job import Job, check_job
 from fitguard.supervisor.run import supervise
 from fitguard.tracking.destination import Destination, choose_destination
 
-_SETTINGS = ("on_leak", "tolerance", "allow_growth", "require_verdict")
+_SETTINGS = ("on_leak", "tolerance", "allow_growth", "require_verdict", "memory_limit")
 
 
 class Outputs(NamedTuple):

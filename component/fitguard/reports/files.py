@@ -7,6 +7,7 @@ import msgspec
 
 from fitguard.reports.html import render_html
 from fitguard.reports.report import Report
+from fitguard.verdict.run import Run
 
 REPORT_NAMES = ("environment.json", "report.json", "report.html")
 
@@ -15,8 +16,8 @@ def to_json(value: Any) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def write_reports(folder: Path, report: Report) -> None:
-    contents = (to_json(report.environment), to_json(report), render_html(report).encode())
+def write_reports(folder: Path, report: Report, run: Run) -> None:
+    contents = (to_json(report.environment), to_json(report), render_html(report, run).encode())
     for name, content in zip(REPORT_NAMES, contents, strict=True):
         draft = folder / f".{name}.draft"
         try:

@@ -31,10 +31,25 @@ def growth_phrase(finding: Finding) -> str:
     return f"{subject} grows by {rate} ({since})" if finding.ongoing else f"{subject} grew by {rate}, then levelled off"
 
 
+def forecast_sentence(finding: Finding) -> str:
+    low, high = (amount(finding, rate) for rate in finding.rate_interval)
+    interval = f"The rate lies between {low} and {high}." if low != high else "The rate is steady."
+    if finding.limit_reached_at is None:
+        return interval
+    return f"{interval} It would reach the memory limit at {finding.per} {finding.limit_reached_at:,}."
+
+
 def finding_lines(result: Assessment | Report) -> list[str]:
     """What the headline leaves out."""
-    rest = result.findings[1:] if result.verdict == "leak" else result.findings
-    return [f"{finding.severity.capitalize()}: {growth_phrase(finding)}." for finding in rest]
+    lines = []
+    for index, finding in enumerate(result.findings):
+        if finding.severity == "bounded":
+            lines.append(f"Bounded: {finding.holder} is still filling, up to {format_size(finding.cap_bytes)}.")
+        elif index or finding.severity != "leak":
+            lines.append(f"{finding.severity.capitalize()}: {growth_phrase(finding)}.")
+        if finding.severity == "leak":
+            lines.append(forecast_sentence(finding))
+    return lines
 
 
 def assessment_lines(result: Assessment | Report) -> list[str]:

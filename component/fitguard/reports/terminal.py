@@ -10,9 +10,10 @@ from rich.text import Text
 
 from fitguard.records import Start
 from fitguard.reports import story
-from fitguard.reports.curve import Curve
+from fitguard.reports.curve import memory_curve
 from fitguard.reports.report import Report
 from fitguard.sizes import MIB, format_size
+from fitguard.verdict.run import Run
 
 _COLOURS = {"clean": "bold green", "leak": "bold red", "inconclusive": "bold yellow"}
 _BARS = "▁▂▃▄▅▆▇█"
@@ -38,8 +39,8 @@ def print_start(start: Start) -> None:
     say(f"watching {shlex.join(start.command)} (memory limit {limit}, on leak: {start.settings.on_leak})")
 
 
-def print_summary(report: Report, curve: Curve | None) -> None:
-    if curve:
+def print_summary(report: Report, run: Run) -> None:
+    if curve := memory_curve(run, report.findings):
         values = [value for _, value in curve.points]
         say(f"{curve.label} {sparkline(values)} {format_size(values[0])} to {format_size(values[-1])}")
     say(story.headline(report), _COLOURS[report.verdict])

@@ -13,8 +13,7 @@ from fitguard.probes import host
 from fitguard.probes.cgroup import memory_cgroup
 from fitguard.records import FORMAT, End, Peak, Record, Start
 from fitguard.redaction import redact_command
-from fitguard.reports import terminal
-from fitguard.reports.curve import memory_curve
+from fitguard.reports import story, terminal
 from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
 from fitguard.settings import Assignment, Settings
@@ -37,7 +36,8 @@ _INTERRUPTED_UPLOAD_SECONDS = 5.0
 
 def supervise(job: Job, settings: Settings, destination: Destination, output: Path | None) -> Report:
     check_job(job)
-    settings = msgspec.structs.replace(settings, memory_limit=host.memory_limit())
+    limit = min(host.memory_limit(), settings.memory_limit or host.memory_limit())
+    settings = msgspec.structs.replace(settings, memory_limit=limit)
     start = Start(
         format=FORMAT, time=time.time(), command=redact_command(job.command), settings=settings, host=host.host_facts()
     )
@@ -60,7 +60,7 @@ class _Supervisor:
         self._write(end)
 
         report = build_report(self._run, end, self._settings)
-        terminal.print_summary(report, memory_curve(self._run, report.findings))
+        terminal.print_summary(report, self._run)
         if self._publish(report):
             terminal.say(f"Report: {os.path.relpath(self._journal.parent / 'report.html')}")
         seconds = _LOCAL_UPLOAD_SECONDS if destination.sqlite_file else _UPLOAD_SECONDS
@@ -94,8 +94,11 @@ class _Supervisor:
         return End(time=time.time(), ending=ending, status=status)
 
     def _catch_up(self) -> None:
+        warned = self._run.confirmed
         with suppress(OSError):
             self._run.extend(self._reader.read())
+        if (leak := self._run.confirmed) and not warned:
+            terminal.warn(f"leak confirmed: {story.growth_phrase(leak)}. {story.forecast_sentence(leak)}")
 
     def _write(self, record: Record) -> None:
         with suppress(OSError):  # A full disk costs the report, never the training.
@@ -103,7 +106,7 @@ class _Supervisor:
 
     def _publish(self, report: Report) -> bool:
         try:
-            write_reports(self._journal.parent, report)
+            write_reports(self._journal.parent, report, self._run)
         except OSError as error:
             terminal.warn(f"cannot write the report to {self._journal.parent}: {error.strerror}.")
             return False

@@ -37,9 +37,8 @@ def memory_metrics(sample: Sample) -> dict[str, float]:
     return metrics
 
 
-def all_metrics(sample: Sample) -> dict[str, float]:
-    own = {valid_key(name): math.nan if value is None else value for name, value in sample.metrics.items()}
-    return own | memory_metrics(sample)
+def script_metrics(metrics: dict[str, float | None]) -> dict[str, float]:
+    return {valid_key(name): math.nan if value is None else value for name, value in metrics.items()}
 
 
 def valid_key(name: str) -> str:

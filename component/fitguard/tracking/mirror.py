@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from fitguard import journal
-from fitguard.records import Sample, Start
+from fitguard.records import Start
 from fitguard.reports import story
 from fitguard.reports.environment import flattened
 from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.report import Report
 from fitguard.tracking.client import open_run
 from fitguard.tracking.destination import Destination
-from fitguard.tracking.metrics import all_metrics, valid_key
+from fitguard.tracking.metrics import valid_key
+from fitguard.tracking.points import Points
 
 _BATCH = 1000
 _LONGEST_VALUE = 5000
@@ -28,9 +29,9 @@ class Mirror:
         self._tags = {"mlflow.source.name": script, "fitguard.command": shlex.join(start.command), **destination.tags}
         self._reader = journal.Reader(journal_path)
         self._unsent: list[Any] = []
-        self._next_step = 0
+        self._points = Points()
 
-    def send_new_samples(self) -> None:
+    def send_new_samples(self, *, final: bool = False) -> None:
         from mlflow.entities import Metric
 
         if self._tags:
@@ -38,15 +39,11 @@ class Mirror:
             self._tags = {}
         self._flush()
         for record in self._reader.read():
-            if isinstance(record, Sample) and record.ends_epoch:
-                # With the time of sampling as its timestamp, a point that is sent twice is stored once.
-                moment = int(record.time * 1000)
-                self._unsent += [
-                    Metric(key, value, moment, self._next_step) for key, value in all_metrics(record).items()
-                ]
-                self._next_step += 1
-                if len(self._unsent) >= _BATCH:
-                    self._flush()
+            self._unsent += [Metric(*point) for point in self._points.of(record)]
+            if len(self._unsent) >= _BATCH:
+                self._flush()
+        if final:
+            self._unsent += [Metric(*point) for point in self._points.in_place_of_epochs()]
         self._flush()
 
     def send_outcome(self, report: Report) -> None:

@@ -38,7 +38,7 @@ class Uploader:
                 report.mlflow_run_id = mirror.run_id
                 publish()
             mirror.send_outcome(report)
-            mirror.send_new_samples()
+            mirror.send_new_samples(final=True)
             mirror.send_reports(report, self._journal.parent)
 
         self._finish = finish

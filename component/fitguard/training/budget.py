@@ -1,7 +1,8 @@
 """Keeps a recurring chore within a share of the time that passes."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 class Budget:
@@ -20,3 +21,9 @@ class Budget:
 
     def spend(self, seconds: float) -> None:
         self._balance -= seconds
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        started = self._clock()
+        yield
+        self.spend(self._clock() - started)

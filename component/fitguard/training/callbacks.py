@@ -6,18 +6,23 @@ from typing import Any
 
 import keras
 
+from fitguard.diagnosis.datasets import CacheFill
 from fitguard.errors import LeakError, UsageError
 from fitguard.findings import Assessment, Finding
 from fitguard.records import Record, Sample
 from fitguard.reports import story
-from fitguard.settings import Settings, parse_settings
+from fitguard.settings import parse_settings
 from fitguard.tracking.active_run import log_to_active_run
 from fitguard.training import supervision
 from fitguard.training.cleanup import DEFAULT_SHARE, cleaner
+from fitguard.training.fit_call import FitCall
 from fitguard.training.supervision import Shield
 from fitguard.training.watch import Watch, supervised_watch
-from fitguard.verdict.assess import assess
+from fitguard.verdict.assess import assess, is_confirmed
 from fitguard.verdict.series import Series
+
+_LEAST_STEPS_BETWEEN_SAMPLES = 50
+_starting = Shield("starting to watch", loses_sample=True)
 
 
 class MemoryCleanup(keras.callbacks.Callback):
@@ -67,6 +72,9 @@ class MemoryMonitor(keras.callbacks.Callback):
         )
         # In a list, so that the copies which tuners make for each trial share one watch.
         self._own_watch: list[Watch] = []
+        self._call: FitCall | None = None
+        self._caches: list[CacheFill] = []
+        self._batch = -1
 
     @property
     def verdict(self) -> str:
@@ -83,23 +91,41 @@ class MemoryMonitor(keras.callbacks.Callback):
         return "\n".join(story.assessment_lines(self._assess()))
 
     def on_train_begin(self, logs: Any = None) -> None:
-        with Shield("starting to watch", loses_sample=True):
+        with _starting:
             if supervised_watch() is None and not self._own_watch:
-                self._own_watch.append(Watch(Settings(), _to_mlflow))
+                self._own_watch.append(Watch(self._settings, _to_mlflow, may_stop_script=False))
         if watch := self._watch():
             watch.begin_fit()
+            self._caches = watch.begin_reading(self._call.get("x")) if self._call else []
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if watch := self._watch():
-            if self._settings.on_leak == "stop" and watch.leak_is_confirmed(self._settings):
+            if (
+                self._settings.on_leak == "stop"
+                and watch.series.last
+                and is_confirmed(self._assess(), watch.series.last)
+            ):
                 raise LeakError(self.summary())
+            self._batch = -1
             watch.begin_epoch()
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        # Not the hook at a batch's end: overriding that one turns off Keras' asynchronous dispatch.
+        if watch := self._watch():
+            watch.step(_LEAST_STEPS_BETWEEN_SAMPLES, count=batch - self._batch)
+            self._batch = batch
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if watch := self._watch():
+            if self._call and self._call.get("steps_per_epoch") is None:
+                for each in self._caches:
+                    each.end_reading(watch.steps, exhausted=True)
             watch.end_epoch(logs or {})
 
     def on_train_end(self, logs: Any = None) -> None:
+        if watch := self._watch():
+            for each in self._caches:
+                each.end_reading(watch.steps, exhausted=False)
         warns = self._settings.on_leak == "warn"
         if (warns and supervision.assignment()) or self.verdict != "leak":
             return
@@ -114,10 +140,10 @@ class MemoryMonitor(keras.callbacks.Callback):
 
     def __getstate__(self) -> dict[str, Any]:
         """A watch belongs to its process, so a pickled monitor starts afresh."""
-        return {**vars(self), "_own_watch": []}
+        return {**vars(self), "_own_watch": [], "_call": None, "_caches": []}
 
     def _watch(self) -> Watch | None:
-        with Shield("starting to watch", loses_sample=True):
+        with _starting:
             return self._own_watch[0] if self._own_watch else supervised_watch()
         return None
 

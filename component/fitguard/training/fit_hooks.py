@@ -4,43 +4,46 @@ from collections.abc import Callable
 from typing import Any
 
 from fitguard.training.callbacks import MemoryCleanup, MemoryMonitor
+from fitguard.training.fit_call import FitCall
 from fitguard.training.patching import wrap_method
 from fitguard.training.supervision import Shield
-
-# After self: x, y, batch_size, epochs, verbose, callbacks.
-_CALLBACKS_POSITION = 5
+from fitguard.training.watch import supervised_watch
 
 
 def install(keras: Any) -> None:
     def fit(original: Callable[..., Any], model: Any, /, *args: Any, **kwargs: Any) -> Any:
-        positional = len(args) > _CALLBACKS_POSITION
-        given = args[_CALLBACKS_POSITION] if positional else kwargs.get("callbacks")
-        if isinstance(given, keras.callbacks.CallbackList):
-            # Keras uses this very object, and the script may read it afterwards: lend it a longer list.
-            own, given.callbacks = given.callbacks, _with_ours(given.callbacks)
-            try:
-                return original(model, *args, **kwargs)
-            finally:
-                given.callbacks = own
-        extended = _with_ours(given)
-        if positional:
-            args = (*args[:_CALLBACKS_POSITION], extended, *args[_CALLBACKS_POSITION + 1 :])
+        call = FitCall(model, args, kwargs)
+        given = call.get("callbacks")
+        # Keras uses a CallbackList itself, and the script may read it afterwards: lend it a longer list.
+        lends = isinstance(given, keras.callbacks.CallbackList)
+        own = given.callbacks if lends else given
+        watch = extended = None
+        with Shield("adding the callbacks", loses_sample=True):
+            watch, extended = supervised_watch(), _with_ours(own, call)
+        if watch is None or extended is None:
+            return original(model, *args, **kwargs)
+        if lends:
+            given.callbacks = extended
         else:
-            kwargs["callbacks"] = extended
-        return original(model, *args, **kwargs)
+            call.set("callbacks", extended)
+        watch.fits_running += 1
+        try:
+            return original(model, *call.args, **call.kwargs)
+        finally:
+            watch.fits_running -= 1
+            extended[-1]._call = None
+            if lends:
+                given.callbacks = own
 
     wrap_method(keras.Model, "fit", fit)
 
 
-def _with_ours(given: Any) -> Any:
+def _with_ours(given: Any, call: FitCall) -> list[Any]:
     """A new list that ends in cleanup, then monitor. One that was added by hand stands in for ours."""
-    with Shield("adding the callbacks", loses_sample=True):
-        from tensorflow import nest
+    from tensorflow import nest
 
-        callbacks = list(nest.flatten(given)) if given else []
-        ours = [
-            next((each for each in callbacks if isinstance(each, kind)), None) or kind()
-            for kind in (MemoryCleanup, MemoryMonitor)
-        ]
-        return [each for each in callbacks if not isinstance(each, (MemoryCleanup, MemoryMonitor))] + ours
-    return given
+    callbacks = list(nest.flatten(given)) if given else []
+    cleanup = next((each for each in callbacks if isinstance(each, MemoryCleanup)), None) or MemoryCleanup()
+    monitor = next((each for each in callbacks if isinstance(each, MemoryMonitor)), None) or MemoryMonitor()
+    monitor._call = call
+    return [*(each for each in callbacks if not isinstance(each, (MemoryCleanup, MemoryMonitor))), cleanup, monitor]

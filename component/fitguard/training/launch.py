@@ -26,9 +26,10 @@ def _when_imported(name: str, hook: Callable[[ModuleType], None]) -> None:
 
 
 def _hook_tensorflow(tf: ModuleType) -> None:
-    from fitguard.training import runtime_hooks
+    from fitguard.training import loop_hooks, runtime_hooks
 
     runtime_hooks.install(tf)
+    loop_hooks.install(tf)
     _freeze_libraries()
 
 

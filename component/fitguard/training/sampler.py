@@ -37,8 +37,9 @@ class Sampler:
         if status := process.status(os.getpid()):
             sample.rss, _, sample.anonymous, sample.shared, sample.private_mapped, sample.other_mapped = status
             if sample.ends_epoch:
-                sample.peak = self._take_peak(status)
-        sample.workers, sample.workers_mapped = self._workers.read()
+                sample.peak = sample.peak or self._take_peak(status)
+        if sample.workers is None:  # Reading them twice for one sample would make every worker look long-lived.
+            sample.workers, sample.workers_mapped = self._workers.read()
         sample.threads, sample.files = process.threads_and_files()
         sample.cgroup_used, sample.cgroup_limit = memory_cgroup().memory_used(), self._limit
 

@@ -1,68 +1,105 @@
-"""Follows the training of one process: counts it, samples it and keeps the verdict so far."""
+"""Follows the training of one process: counts its steps and epochs, and samples it."""
 
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from fitguard.records import Record, Sample
+from fitguard.diagnosis.datasets import CacheFill
+from fitguard.records import Metrics, Record, Sample
 from fitguard.settings import Settings
 from fitguard.training import stopping, supervision
 from fitguard.training.cleanup import cleaner
+from fitguard.training.investigator import Investigator
+from fitguard.training.pacing import Pacing
 from fitguard.training.sampler import Sampler
 from fitguard.training.supervision import Shield
-from fitguard.verdict.assess import assess, is_confirmed
 from fitguard.verdict.series import Series
 
 _MAX_METRICS = 500
 
 
 class Watch:
-    def __init__(self, settings: Settings, sink: Callable[[Record], None]) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, sink: Callable[[Record], None], *, may_stop_script: bool) -> None:
         self.series = Series(supervision.process_name())
+        self.investigator = Investigator(settings, self.series, sink)
+        self.steps = self.fits_running = 0
+        self._stops = may_stop_script and settings.on_leak == "stop"
         self._sink = sink
         self._sampler = Sampler()
+        self._pacing = Pacing()
+        self._sampling = threading.RLock()  # Fits may run in several threads.
         self._epochs = self._fits = 0
         self._epoch_started = time.perf_counter()
 
     def begin_fit(self) -> None:
         self._fits += 1
 
+    def begin_reading(self, dataset: Any) -> list[CacheFill]:
+        with Shield("reading a tf.data pipeline"):
+            return self.investigator.buffers.begin_reading(dataset, self.steps) if hasattr(dataset, "_inputs") else []
+        return []
+
     def begin_epoch(self) -> None:
-        if self.settings.on_leak == "stop" and self.leak_is_confirmed(self.settings):
-            stopping.stop_script("leak")
+        self.stop_if_asked()
         self._epoch_started = time.perf_counter()
 
+    def step(self, least_steps_between_samples: int, count: int = 1) -> None:
+        self.steps += count
+        if self._pacing.is_due(self.steps, least_steps_between_samples):
+            self.stop_if_asked()
+            with Shield("cleaning up"):
+                cleaner().clean()
+            self._sample(None)
+
     def end_epoch(self, logs: Mapping[str, Any]) -> None:
-        self._epochs += 1
-        with Shield("sampling", loses_sample=True):
+        with self._sampling:
+            self._epochs += 1
+            self._pacing.end_epoch(self._epochs, self.steps)
+            self._sample(logs)
+        self._epoch_started = time.perf_counter()
+
+    def amend_epoch(self, logs: Mapping[str, Any]) -> None:
+        self._sink(Metrics(process=self.series.process, time=time.time(), metrics=_scalars(logs)))
+
+    def stop_if_asked(self) -> None:
+        if self._stops and self.investigator.confirmed:
+            stopping.stop_script("leak")
+
+    def _sample(self, logs: Mapping[str, Any] | None) -> None:
+        with self._sampling, Shield("sampling", loses_sample=True):
             started = time.perf_counter()
-            sample = Sample(process=self.series.process, time=time.time(), epochs=self._epochs, fit=self._fits)
+            sample = Sample(
+                process=self.series.process,
+                time=time.time(),
+                epochs=self._epochs,
+                steps=self.steps,
+                fit=self._fits,
+                ends_epoch=logs is not None,
+            )
             self._sampler.fill(sample)
             if cleaned := cleaner().take_result():
                 sample.cleanup, sample.settled, sample.freed, sample.returned, seconds = cleaned
                 started -= seconds
-            sample.metrics = _scalars(logs)
-            sample.seconds = round(started - self._epoch_started, 6)
+            if logs is not None:
+                sample.metrics = _scalars(logs)
+                sample.seconds = round(started - self._epoch_started, 6)
+            with Shield("looking into growth", loses_sample=True):
+                self.investigator.review(sample, self._sampler.fill)
             sample.pause = round(time.perf_counter() - started, 6)
-            self.series.add(sample)
             self._sink(sample)
-
-    def leak_is_confirmed(self, settings: Settings) -> bool:
-        with Shield("deciding"):
-            return self.series.last is not None and is_confirmed(assess(self.series, settings), self.series.last)
-        return False
+            sample.metrics = {}  # The series may keep the sample, and has no use for them.
 
 
 @cache
 def supervised_watch() -> Watch | None:
-    """The watch that all fits of this process share under `fitguard run`."""
+    """The watch that all training in this process shares under `fitguard run`."""
     task = supervision.assignment()
-    return Watch(task.settings, supervision.write) if task else None
+    return Watch(task.settings, supervision.write, may_stop_script=True) if task else None
 
 
 os.register_at_fork(after_in_child=supervised_watch.cache_clear)

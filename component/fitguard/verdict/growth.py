@@ -24,25 +24,28 @@ class Growth(NamedTuple):
     high: float
     total: float
     since: int
-    until: int
     ongoing: bool = True
 
 
 def ongoing_growth(points: Sequence[Point]) -> Growth | None:
     """Growth that lasts to the last point."""
-    if len(points) < MIN_POINTS:
+    if len(points) < MIN_POINTS or _never_rises(points):
         return None
     return _growth_at_end(_on_grid(_lower_envelope(points)), _swing(points))
 
 
 def ended_growth(points: Sequence[Point]) -> Growth | None:
     """Growth that was sustained for a time, and then levelled off."""
-    if len(points) <= MIN_POINTS:
+    if len(points) <= MIN_POINTS or _never_rises(points):
         return None
     floor = _on_grid(_lower_envelope(points))
     rises = _Window(floor).rises
     growth = _growth_at_end(floor[: rises[-1] + 1], _swing(points)) if rises else None
     return growth and growth._replace(ongoing=False)
+
+
+def _never_rises(points: Sequence[Point]) -> bool:
+    return points[-1][1] <= min(y for _, y in points)
 
 
 def _growth_at_end(floor: Sequence[Point], swing: float) -> Growth | None:
@@ -55,7 +58,7 @@ def _growth_at_end(floor: Sequence[Point], swing: float) -> Growth | None:
     thirds = (steady or longest).thirds
     rate = steady.rate() if steady else median(thirds)
     since = longest.xs[longest.rises[0] - 1]
-    return Growth(rate, min(rate, *thirds), max(rate, *thirds), longest.total, since, longest.xs[-1])
+    return Growth(rate, min(rate, *thirds), max(rate, *thirds), longest.total, since)
 
 
 def _windows(floor: Sequence[Point]) -> Iterator["_Window"]:
@@ -72,9 +75,9 @@ class _Window:
 
     def __init__(self, floor: Sequence[Point]) -> None:
         self.xs = [x for x, _ in floor]
-        gains = [after - before for (_, before), (_, after) in pairwise(floor)]
-        usual = sorted(gains)[max(0, len(gains) - 1 - _FORGIVEN_STEPS)] if gains else 0.0
-        self.gains = [0.0, *(usual if gain > _OUTLIER_RATIO * usual else gain for gain in gains)]
+        intervals = [((y1 - y0) / (x1 - x0), x1 - x0) for (x0, y0), (x1, y1) in pairwise(floor)]
+        usual = sorted(intervals)[max(0, len(intervals) - 1 - _FORGIVEN_STEPS)][0] if intervals else 0.0
+        self.gains = [0.0, *((usual if slope > _OUTLIER_RATIO * usual else slope) * dx for slope, dx in intervals)]
         self.levels = list(accumulate(self.gains))
         self.total = self.levels[-1]
         # The points that carry the growth, as opposed to the drift between them.

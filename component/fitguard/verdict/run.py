@@ -4,15 +4,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY
-from fitguard.findings import Assessment, worst_first
-from fitguard.records import End, Fault, Framework, Peak, Record, Sample, ScriptRun, Start, Stop, Tracked
+from fitguard.findings import Assessment, Finding, worst_first
+from fitguard.records import End, Fault, Forecast, Framework, Peak, Record, Sample, ScriptRun, Start, Stop, Tracked
 from fitguard.settings import Settings
 from fitguard.verdict.assess import assess
 from fitguard.verdict.series import Series
 
+_NEAR_LIMIT = 0.75
 NO_TRAINING = (
     "No training was seen, so nothing was checked. "
-    "Make sure that this script and these arguments reach a Keras fit and finish an epoch."
+    "Make sure that this script and these arguments reach a Keras fit or a training loop, "
+    "or mark its epochs with fitguard.epoch()."
 )
 
 
@@ -25,6 +27,7 @@ class Run:
         self.script_run_ids: list[str] = []
         self.mlflow_run_id: str | None = None
         self.peak: int | None = None
+        self.confirmed: Finding | None = None
         self.stop: Stop | None = None
         self.end: End | None = None
 
@@ -39,6 +42,8 @@ class Run:
                     if record.process not in self.series:
                         self.series[record.process] = Series(record.process)
                     self.series[record.process].add(record)
+                case Forecast() if record.confirmed:
+                    self.confirmed = self.confirmed or record.leak
                 case Peak():
                     self.peak = max(self.peak or 0, record.size)
                 case Framework():
@@ -70,6 +75,14 @@ def assess_run(run: Run, settings: Settings) -> Assessment:
     if "clean" in verdicts:
         return Assessment(verdict="clean", findings=findings)
     return assessments[0] if assessments else Assessment(verdict="inconclusive", reason=NO_TRAINING)
+
+
+def presumed_end(run: Run) -> End:
+    """The end of a run whose supervisor was killed. If it was close to its limit then, that is why."""
+    latest = max((series.last.time for series in run.series.values() if series.last), default=run.start.time)
+    limit = run.start.settings.memory_limit
+    near_limit = limit and run.peak and run.peak > _NEAR_LIMIT * limit
+    return End(time=latest, ending="out_of_memory" if near_limit else "interrupted", status=EXIT_OUT_OF_MEMORY)
 
 
 def exit_code(end: End, verdict: str, settings: Settings) -> int:

@@ -42,8 +42,9 @@ class Series:
     def __init__(self, process: str) -> None:
         self.process = process
         self.by_epoch = Track(attrgetter("epochs"))
+        self.by_step = Track(attrgetter("steps"))
         self.last: Sample | None = None
-        self.epochs_sampled = 0
+        self.epochs_sampled = self.last_epoch_steps = self._boundary_step = 0
 
     @property
     def epochs(self) -> int:
@@ -51,6 +52,9 @@ class Series:
 
     def add(self, sample: Sample) -> None:
         self.last = sample
-        self.epochs_sampled += sample.ends_epoch
-        if sample.settled and sample.ends_epoch:
-            self.by_epoch.add(sample)
+        if sample.ends_epoch:
+            self.epochs_sampled += 1
+            self.last_epoch_steps, self._boundary_step = sample.steps - self._boundary_step, sample.steps
+        # The two kinds are kept apart: between epochs an iterator's buffers are gone, and within one they are not.
+        if sample.settled:
+            (self.by_epoch if sample.ends_epoch else self.by_step).add(sample)

@@ -16,6 +16,10 @@ class Signal(NamedTuple):
     # So a resident figure counts only as far as the address space behind it grows too.
     mapped: Reading | None = None
 
+    @property
+    def in_bytes(self) -> bool:
+        return self.resource not in ("threads", "files")
+
 
 def signals_of(samples: Sequence[Sample]) -> list[Signal]:
     devices = sorted({device for sample in samples for device in sample.gpus})

@@ -1,0 +1,31 @@
+"""fitguard report"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fitguard.cli.options import AllowGrowth, MemoryLimit, RequireVerdict, Tolerance
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's output folder.")],
+    tolerance: Tolerance = None,
+    allow_growth: AllowGrowth = None,
+    memory_limit: MemoryLimit = None,
+    require_verdict: RequireVerdict = False,
+) -> None:
+    """Decide again from a run's journal, and write its reports anew."""
+    from fitguard.reports import terminal
+    from fitguard.reports.stored import report_again
+
+    result, run = report_again(
+        folder,
+        tolerance=tolerance,
+        allow_growth=allow_growth,
+        memory_limit=memory_limit,
+        require_verdict=require_verdict or None,
+    )
+    terminal.print_summary(result, run)
+    terminal.say(f"Report: {folder / 'report.html'}")
+    raise typer.Exit(result.exit_code)

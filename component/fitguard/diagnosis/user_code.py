@@ -1,0 +1,50 @@
+"""Tells the user's code from libraries', and finds where it is running."""
+
+import os
+import sys
+import sysconfig
+from functools import lru_cache
+from types import FrameType
+
+from fitguard.findings import Location
+
+_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_LIBRARY_MARKS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}", "__autograph_generated_file")
+
+
+@lru_cache(maxsize=4096)
+def is_user_file(name: str) -> bool:
+    if name.startswith("<"):
+        return name.startswith("<ipython-input")
+    if _main_package() and name.startswith(_main_package()):
+        return True
+    library = name.startswith(_LIBRARY_FOLDERS) or any(mark in name for mark in _LIBRARY_MARKS)
+    return name.endswith(".py") and not library
+
+
+def is_user_class(kind: type) -> bool:
+    name = vars(kind).get("__module__")
+    return type(name) is str and is_user_module(sys.modules.get(name))
+
+
+def is_user_module(module: object) -> bool:
+    if not issubclass(type(module), type(sys)):
+        return False
+    namespace = object.__getattribute__(module, "__dict__")  # A lazy module would load itself if it were asked.
+    file = namespace.get("__file__")
+    return namespace.get("__name__") == "__main__" or (type(file) is str and is_user_file(file))
+
+
+def calling_line() -> Location | None:
+    """The innermost line of the user's code on this thread's stack."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and not is_user_file(frame.f_code.co_filename):
+        frame = frame.f_back
+    return Location(file=frame.f_code.co_filename, line=frame.f_lineno) if frame else None
+
+
+def _main_package() -> str:
+    """The folder of the package that `-m` started: it is the user's even when it is installed."""
+    spec = getattr(sys.modules.get("__main__"), "__spec__", None)
+    top = sys.modules.get(spec.name.partition(".")[0]) if spec and "." in spec.name else None
+    return next(iter(getattr(top, "__path__", ())), "")

@@ -1,0 +1,34 @@
+"""Reports on a run from its folder alone."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fitguard import journal
+from fitguard.errors import UsageError
+from fitguard.reports.files import write_reports
+from fitguard.reports.report import Report, build_report
+from fitguard.settings import parse_settings
+from fitguard.verdict.run import Run, presumed_end
+
+
+def load_run(folder: Path) -> Run:
+    path = folder / journal.JOURNAL_NAME
+    run = Run(journal.read_start(path))
+    run.extend(journal.Reader(path).read())
+    return run
+
+
+def report_again(folder: Path, **changes: Any) -> tuple[Report, Run]:
+    """`changes` are settings as typed. Those that are None stay as the run had them."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    parsed = parse_settings(**given)
+    run = load_run(folder)
+    settings = msgspec.structs.replace(run.start.settings, **{name: getattr(parsed, name) for name in given})
+    report = build_report(run, run.end or presumed_end(run), settings)
+    try:
+        write_reports(folder, report, run)
+    except OSError as error:
+        raise UsageError(f"cannot write to {folder} ({error.strerror}). Copy it to where you can write.") from None
+    return report, run

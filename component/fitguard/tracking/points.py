@@ -1,0 +1,58 @@
+"""Turns a journal's records into MLflow's points, the same ones each time that it is read."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from fitguard.records import Forecast, Metrics, Record, Sample
+from fitguard.sizes import MIB
+from fitguard.tracking.metrics import memory_metrics, script_metrics
+
+_BY_STEP = ("live_mib", "rss_mib", "anonymous_mib")
+
+
+class Point(NamedTuple):
+    key: str
+    value: float
+    # The time of sampling, not of sending: MLflow then stores a point that is sent twice once.
+    timestamp: int
+    step: int
+
+
+class Points:
+    def __init__(self) -> None:
+        self._epochs = 0
+        self._without_epochs: list[Sample] = []
+
+    def of(self, record: Record) -> list[Point]:
+        match record:
+            case Sample(ends_epoch=True):
+                self._epochs += 1
+                self._without_epochs.clear()
+                return _points(script_metrics(record.metrics) | memory_metrics(record), record.time, self._epochs - 1)
+            case Sample():
+                if not self._epochs:
+                    self._without_epochs.append(record)
+                figures = memory_metrics(record)
+                shown = {f"memory_by_step/{name}": figures.get(f"memory/{name}") for name in _BY_STEP}
+                return _points(shown, record.time, record.steps)
+            case Metrics():
+                return _points(script_metrics(record.metrics), record.time, self._epochs - 1)
+            case Forecast(leak=leak):
+                low, high = leak.rate_interval
+                forecast = {
+                    f"forecast/mib_per_{leak.per}": leak.rate / MIB,
+                    f"forecast/mib_per_{leak.per}_low": low / MIB,
+                    f"forecast/mib_per_{leak.per}_high": high / MIB,
+                    f"forecast/limit_at_{leak.per}": leak.limit_reached_at,
+                }
+                return _points(forecast, record.time, self._epochs if leak.per == "epoch" else record.steps)
+        return []
+
+    def in_place_of_epochs(self) -> list[Point]:
+        """For a run that has ended without showing an epoch: one point for each sample."""
+        samples, self._without_epochs = self._without_epochs, []
+        return [point for step, each in enumerate(samples) for point in _points(memory_metrics(each), each.time, step)]
+
+
+def _points(values: Mapping[str, float | None], time: float, step: int) -> list[Point]:
+    return [Point(key, value, int(time * 1000), step) for key, value in values.items() if value is not None]

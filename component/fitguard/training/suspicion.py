@@ -1,0 +1,36 @@
+"""Decides, at next to no cost to a healthy run, when growth is worth a closer look."""
+
+from collections import deque
+from itertools import pairwise
+
+from fitguard.records import Sample
+from fitguard.settings import DEFAULT_TOLERANCE
+from fitguard.sizes import KIB, MIB
+
+
+class Suspicion:
+    def __init__(self, tolerance: int) -> None:
+        self._step = max(4 * KIB, min(tolerance, DEFAULT_TOLERANCE))
+        self._recent: deque[int] = deque(maxlen=3)
+        self._marks: list[int] | None = None
+        self._levels: list[int] = []
+
+    def observe(self, sample: Sample) -> None:
+        heap = sample.live if sample.live is not None else sample.anonymous or 0
+        held = heap + (sample.shared or 0) + (sample.workers or 0) + sum(used for used, _ in sample.gpus.values())
+        # Each is scaled so that one `_step` is a rise worth a thought.
+        counts = ((sample.threads or 0) + (sample.files or 0)) * self._step // 2
+        self._levels = [held, (sample.anonymous or 0) * self._step // MIB, counts]
+        self._marks = list(map(min, self._marks or self._levels, self._levels))
+        self._recent.append(held)
+
+    def is_rising(self) -> bool:
+        """Memory rose at each of the last two samples."""
+        return len(self._recent) == 3 and all(after - before > self._step for before, after in pairwise(self._recent))
+
+    def has_news(self) -> bool:
+        """Something has risen since `settle` was last called, so the verdict may have changed."""
+        return any(level - mark > self._step for level, mark in zip(self._levels, self._marks or (), strict=False))
+
+    def settle(self) -> None:
+        self._marks = self._levels
