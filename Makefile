@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 IMAGE ?= fitguard:local
 STAND_IN := fitguard-base:local
-BUILD := docker build --tag $(IMAGE) --build-arg REVISION=$(shell git rev-parse HEAD 2>/dev/null)
+BUILD := docker build --tag $(IMAGE)
 DOWNLOAD := $(BIN)/pip download --quiet --dest image/wheels --python-version 3.11 --only-binary :all: -c constraints.txt
 INSTALLED := $(VENV)/.installed
 
@@ -12,7 +12,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export DO_NOT_TRACK := true
 export NO_GCE_CHECK := true
 
-.PHONY: install demo test test-containers lint generate constraints image offline-image
+.PHONY: install demo test test-containers lint accuracy cost generate constraints image offline-image
 
 install: $(INSTALLED)
 
@@ -48,6 +48,12 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+accuracy: install
+	$(BIN)/python benchmarks/accuracy.py
+
+cost: install
+	$(BIN)/python benchmarks/cost.py
 
 generate: install
 	$(BIN)/python scripts/generate.py

@@ -1,0 +1,113 @@
+"""What fitguard costs a healthy run, beside plain Python and two usual alternatives. Run it on an idle machine."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from fitguard import journal
+from fitguard.probes import process
+from fitguard.records import FORMAT, Sample, Start
+from fitguard.reports.stored import report_again
+from fitguard.settings import Settings
+from fitguard.sizes import MIB
+
+SCRIPT = str(Path(__file__).with_name("timed_training.py"))
+VARIANTS = ("plain", "fitguard", "gc-callback", "system-metrics")
+# Model, seconds an epoch, epochs.
+CASES = (("mlp", 1.0, 6), ("cnn", 1.0, 6), ("mlp", 0.1, 30), ("cnn", 0.1, 30))
+
+
+def measure(folder: Path, variant: str, **options: object) -> dict:
+    arguments = [f"--{name}={value}" for name, value in options.items()]
+    output = tempfile.mkdtemp(dir=folder)
+    prefix = ["-m", "fitguard", "run", "--output", output] if variant == "fitguard" else []
+    peer = [f"--peer={variant}"] if variant not in ("plain", "fitguard") else []
+    started, outermost = time.perf_counter(), 0
+    command = [sys.executable, *prefix, SCRIPT, *peer, *arguments]
+    with psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+        while run.poll() is None:
+            outermost = max(outermost, process.unreclaimable(run.pid) or 0)
+            time.sleep(0.05)
+        figures = json.loads(run.stdout.read()) | {"whole": time.perf_counter() - started, "outer": outermost / MIB}
+    if variant == "fitguard":
+        records = journal.Reader(Path(output, journal.JOURNAL_NAME)).read()
+        figures["samples"] = [each for each in records if isinstance(each, Sample) and each.ends_epoch]
+    return figures
+
+
+def spread(values: list[float], digits: int = 2) -> str:
+    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def pauses(samples: list[Sample]) -> str:
+    share = sum(each.pause for each in samples) / sum(each.pause + each.seconds for each in samples)
+    return f"pause {spread([each.pause * 1000 for each in samples], 1)} ms, {share:.1%} of the time"
+
+
+def compare(folder: Path, repeats: int) -> None:
+    step_seconds = {}
+    for model in ("mlp", "cnn"):  # These runs also create the MLflow store.
+        epochs = measure(folder, "fitguard", model=model, epochs=4, steps=50)["samples"]
+        step_seconds[model] = min(each.seconds for each in epochs) / 50
+    rounds = []
+    for model, seconds, epochs in CASES:
+        options = {"model": model, "epochs": epochs, "steps": round(seconds / step_seconds[model])}
+        # Each round starts with another variant, so that none always follows the same one.
+        orders = [VARIANTS[turn % 4 :] + VARIANTS[: turn % 4] for turn in range(repeats)]
+        case = [{variant: measure(folder, variant, **options) for variant in order} for order in orders]
+        print(f"{model}, {seconds} s epochs: plain fit {spread([each['plain']['fit'] for each in case])} s")
+        for variant in VARIANTS[1:]:
+            print(f"  {variant}: {spread([each[variant]['fit'] / each['plain']['fit'] for each in case])} times")
+        print(" ", pauses([sample for each in case for sample in each["fitguard"]["samples"]]), flush=True)
+        rounds += case
+    for label, field in (("seconds added to a run", "whole"), ("MiB added to the training process", "anonymous")):
+        print(label, spread([each["fitguard"][field] - each["plain"][field] for each in rounds], 1))
+    print("MiB in the supervisor", spread([each["fitguard"]["outer"] for each in rounds], 0))
+
+
+def loads(folder: Path, repeats: int) -> None:
+    for load in ("objects", "arrays", "mlflow"):
+        print(f"with {load}:", pauses(measure(folder, "fitguard", load=load, epochs=40, steps=30)["samples"]))
+
+
+def length(folder: Path, repeats: int) -> None:
+    run = measure(folder, "fitguard", epochs=10_000, steps=1)
+    for end in (1_000, 10_000):
+        samples = run["samples"][end - 500 : end]
+        print(f"at epoch {end}: {pauses(samples)}, live heap {samples[-1].live / MIB:.1f} MiB")
+    print(f"supervisor's peak: {run['outer']:.0f} MiB")
+
+
+def decide(folder: Path, repeats: int) -> None:
+    path = folder / journal.JOURNAL_NAME
+    path.touch()
+    journal.append(path, Start(format=FORMAT, time=0, command=["train.py"], settings=Settings(), host={}))
+    sample = measure(folder, "fitguard", epochs=2, steps=1)["samples"][-1]
+    for epoch in range(1, 1_000_001):
+        sample.epochs = sample.steps = epoch
+        journal.append(path, sample)
+    started = time.perf_counter()
+    report_again(folder)
+    print(f"deciding on a million samples: {time.perf_counter() - started:.1f} s")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (compare, loads, length, decide)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.parts or parts:
+            parts[name](Path(folder), options.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""The healthy script whose cost benchmarks/cost.py measures. Prints its figures as JSON."""
+
+import argparse
+import gc
+import json
+import time
+from pathlib import Path
+
+import keras
+import numpy as np
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--model", choices=["mlp", "cnn"], default="mlp")
+parser.add_argument("--epochs", type=int, default=10)
+parser.add_argument("--steps", type=int, default=100)
+parser.add_argument("--peer", choices=["gc-callback", "system-metrics"])
+parser.add_argument("--load", choices=["objects", "arrays", "mlflow"])
+args = parser.parse_args()
+
+if args.load == "mlflow" or args.peer == "system-metrics":
+    import mlflow
+if args.peer == "system-metrics":
+    mlflow.start_run(log_system_metrics=True)
+if args.load == "objects":
+    ballast = [argparse.Namespace() for _ in range(5_000_000)]
+if args.load == "arrays":
+    ballast = [np.ones(2**23) for _ in range(128)]
+
+keras.utils.set_random_seed(0)
+layers = keras.layers
+if args.model == "mlp":
+    body = [layers.Flatten(), layers.Dense(512, "relu"), layers.Dense(512, "relu")]
+else:
+    body = [layers.Conv2D(16, 3, activation="relu"), layers.Conv2D(32, 3, activation="relu"), layers.Flatten()]
+model = keras.Sequential([keras.Input((16, 16, 3)), *body, layers.Dense(10, "softmax")])
+model.compile("adam", "sparse_categorical_crossentropy")
+x = np.random.rand(64 * args.steps, 16, 16, 3).astype("float32")
+y = np.random.randint(10, size=len(x))
+
+collect = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: gc.collect())
+started = time.perf_counter()
+model.fit(x, y, batch_size=64, epochs=args.epochs, verbose=0, callbacks=[collect] * (args.peer == "gc-callback"))
+seconds = time.perf_counter() - started
+anonymous = int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
+print(json.dumps({"fit": seconds, "anonymous": anonymous}))
