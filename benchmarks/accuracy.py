@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -74,6 +75,8 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="a new folder that keeps the runs' outputs")
     parser.add_argument("--record", action="store_true", help="save the samples for the unit tests")
     options = parser.parse_args()
+    # The labels were measured with oneDNN on, which TensorFlow chooses only on some processors.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     chosen = [each for each in workloads() if any(part in each["name"] for part in options.only or [""])]
     chosen = [each for each in chosen if each["expect"] == "leak" or not options.leaks]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:

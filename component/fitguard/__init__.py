@@ -8,14 +8,16 @@ from fitguard.errors import FitguardError, LeakError
 if TYPE_CHECKING:
     from fitguard.training.callbacks import MemoryCleanup, MemoryMonitor
     from fitguard.training.loops import epoch, epochs
+    from fitguard.training.profiling import profile
 
-__all__ = ["FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor", "epoch", "epochs"]
+__all__ = ["FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor", "epoch", "epochs", "profile"]
 
 _HOMES = {
     "MemoryCleanup": "training.callbacks",
     "MemoryMonitor": "training.callbacks",
     "epoch": "training.loops",
     "epochs": "training.loops",
+    "profile": "training.profiling",
 }
 
 

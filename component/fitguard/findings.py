@@ -31,6 +31,9 @@ class Finding(msgspec.Struct, kw_only=True):
     holder: str | None = None
     cause: str | None = None
     fix: str | None = None
+    stack: list[str] = []
+    # How many more tensors, models, figures and so on were alive after the looks than before.
+    grown_objects: dict[str, int] = {}
 
     @property
     def in_bytes(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from fitguard.findings import Finding
+from fitguard.observations import Event, Holder, Site
 from fitguard.settings import Settings
 
 FORMAT = 1
@@ -22,6 +23,7 @@ class Start(_Record, kw_only=True):
     command: list[str]
     settings: Settings
     host: dict[str, Any]
+    directory: str = ""
 
 
 class Sample(_Record, kw_only=True, gc=False):
@@ -36,6 +38,8 @@ class Sample(_Record, kw_only=True, gc=False):
     # False when garbage that no collection had time for may be in the figures.
     settled: bool = True
     cleanup: str = ""
+    # Taken while memray ran. Its own memory is in the figures, so the verdict leaves them out.
+    traced: bool = False
 
     heap: int | None = None
     heap_reserved: int | None = None
@@ -43,6 +47,8 @@ class Sample(_Record, kw_only=True, gc=False):
     tensors: int | None = None
     tensor_pool: int | None = None
     gpus: dict[str, tuple[int, int]] = {}  # in use, peak
+    gpu_reserved: dict[str, int] = {}
+    gpu_limits: dict[str, int] = {}
     buffers: dict[str, tuple[int, int | None]] = {}  # by holder: bytes held, and bytes when full
 
     rss: int | None = None
@@ -102,6 +108,37 @@ class Forecast(_Record, kw_only=True):
     confirmed: bool
 
 
+class Inspection(_Record, kw_only=True):
+    """What grew between two close looks at a process."""
+
+    process: str
+    epochs: tuple[int, int]
+    steps: tuple[int, int]
+    of_worker: bool = False
+    holders: list[Holder] = []
+    sites: list[Site] = []
+    events: list[tuple[Event, int]] = []
+    counts: dict[str, tuple[int, int]] = {}
+    source: dict[str, dict[int, str]] = {}
+
+
+class Profile(_Record, kw_only=True, omit_defaults=False):
+    """The totals so far of a function or block under `fitguard.profile`."""
+
+    process: str
+    name: str
+    calls: int = 0
+    seconds: float = 0.0
+    peak_bytes: int = 0
+    retained_bytes: int = 0
+
+
+class Workload(_Record, kw_only=True):
+    """Facts about how the script trains, for the report's suggestions."""
+
+    facts: dict[str, Any]
+
+
 class Framework(_Record, kw_only=True):
     """What TensorFlow says of itself inside the script's process."""
 
@@ -151,4 +188,19 @@ class End(_Record, kw_only=True):
     status: int
 
 
-Record = Start | Sample | Metrics | Forecast | Framework | Fault | Stop | Peak | Tracked | ScriptRun | End
+Record = (
+    Start
+    | Sample
+    | Metrics
+    | Forecast
+    | Inspection
+    | Profile
+    | Workload
+    | Framework
+    | Fault
+    | Stop
+    | Peak
+    | Tracked
+    | ScriptRun
+    | End
+)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 _SECRET_WORD = r"(?:password|passwd|pwd|secret|token|signature|sig|credentials?|(?:api|access|private)[-_]?key)"
 # Greedy up to the last "@": people leave that character unescaped in passwords.
 _USER_INFO = re.compile(r"(?<=://)[^\s/]*@|(?<=://)[^\s/:@]*:(?!\d+/)[^\s@]*@")
-_SECRET_VALUE = re.compile(rf"({_SECRET_WORD}=)[^\s&;]+", re.IGNORECASE)
+_SECRET_VALUE = re.compile(rf"({_SECRET_WORD}(?:=|[\"']?\]?\s*[=:]\s*[\"']))[^\s&;]+", re.IGNORECASE)
 _SECRET_OPTION = re.compile(rf"-[\w-]*{_SECRET_WORD}", re.IGNORECASE)
 
 

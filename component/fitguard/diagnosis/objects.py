@@ -1,6 +1,7 @@
 """Reads objects through their built-in types only, so that no property, `__len__` or `__repr__` of the user's runs."""
 
 import collections
+import ctypes
 import functools
 import gc
 import math
@@ -21,6 +22,7 @@ from types import (
 from typing import Any
 
 LRU_CACHE: Any = type(functools.lru_cache(lambda: None))
+FOREIGN_FUNCTION: Any = ctypes.CFUNCTYPE(None).__base__
 _COLLECTIONS: tuple[Any, ...] = (list, collections.deque, dict, set, tuple)
 _BUFFERS: tuple[Any, ...] = (bytes, bytearray, str)
 _NEVER_OWNED = (type, ModuleType, FunctionType, BuiltinFunctionType, CodeType, FrameType)
@@ -102,10 +104,10 @@ def _storage(kind: type) -> list[tuple[str, Any]]:
     return list(found.items())
 
 
-def payload(value: Any) -> int | None:
+def payload(value: Any, *, views: bool = False) -> int | None:
     """The bytes of data in an array, tensor, string or mapping of memory. None for anything else."""
     if is_a(value, array := array_type()):
-        return int(array.nbytes.__get__(value)) if array.base.__get__(value) is None else 0
+        return int(array.nbytes.__get__(value)) if views or array.base.__get__(value) is None else 0
     if type(value) is tensor_type():
         return int(math.prod(value._shape_tuple()) * (value.dtype.size or 1))
     if is_a(value, mmap.mmap):

@@ -1,16 +1,16 @@
 """Walks from the user's globals, frames and callbacks to every collection that they can reach, and names each."""
 
 import functools
-import gc
 import sys
 import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from types import FrameType, FunctionType, GeneratorType, MethodType, ModuleType
+from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from fitguard.diagnosis import objects
+from fitguard.diagnosis.census import Census
 from fitguard.diagnosis.objects import is_a
 from fitguard.diagnosis.user_code import is_user_class, is_user_file, is_user_module
 
@@ -28,33 +28,37 @@ class Reached(NamedTuple):
     value: Any
     # The collection's owner, such as the queue around a deque.
     parent: Any
+    # The paths of the collections that it lies in.
+    within: tuple[str, ...]
 
 
-def walk() -> Iterator[Reached]:
-    """Collections, caches, arrays and tensors, nearest first, each once."""
-    pending = deque((name, value, None, _DEEPEST) for name, value in _roots())
+def walk(census: Census) -> Iterator[Reached]:
+    """Collections, caches, arrays, tensors and C functions, nearest first, each once."""
+    nowhere: tuple[str, ...] = ()
+    pending = deque((name, value, None, _DEEPEST, nowhere) for name, value in _roots(census))
     deadline = time.monotonic() + _MOST_SECONDS
     seen: set[int] = set()
     while pending and len(seen) < _MOST_OBJECTS and time.monotonic() < deadline:
-        path, value, parent, depth = pending.popleft()
+        path, value, parent, depth, within = pending.popleft()
         if is_a(value, _SCALARS) or id(value) in seen or _is_ours(value):
             continue
         seen.add(id(value))
-        if objects.payload(value) is not None:
-            yield Reached(path, value, parent)
+        if objects.payload(value) is not None or is_a(value, objects.FOREIGN_FUNCTION):
+            yield Reached(path, value, parent, within)
             continue
         if objects.length(value) is not None:
-            yield Reached(path, value, parent)
-            pending += [(f"{path}[…]", item, value, depth) for item in objects.newest(value, _ITEMS_FOLLOWED)]
+            yield Reached(path, value, parent, within)
+            items = objects.newest(value, _ITEMS_FOLLOWED) if len(within) < _DEEPEST else []
+            pending += [(f"{path}[…]", item, value, depth, (*within, path)) for item in items]
         if is_user_class(type(value)):
             path, depth = type(value).__name__, _DEEPEST
         elif objects.base_collection(value) is None:
             depth = min(depth, _LIBRARY_DEPTH + 1) - 1
         if depth > 0:
-            pending += [(name, member, value, depth) for name, member in _members(path, value)]
+            pending += [(name, member, value, depth, within) for name, member in _members(path, value)]
 
 
-def _roots() -> Iterator[tuple[str, Any]]:
+def _roots(census: Census) -> Iterator[tuple[str, Any]]:
     for name, module in list(sys.modules.items()):
         if is_user_module(module):
             prefix = "" if name in ("__main__", "__mp_main__") else f"{name}."
@@ -65,14 +69,12 @@ def _roots() -> Iterator[tuple[str, Any]]:
         while frames[-1] is not None:
             frames.append(frames[-1].f_back)
     # A generator that tf.data drives is on no stack, and no variable of the user's leads to it.
-    tracked = gc.get_objects()
-    frames += [each.gi_frame for each in tracked if type(each) is GeneratorType]
+    frames += [each.gi_frame for each in census.members.get("generators", ())]
     for each in frames:
         if each is not None and is_user_file(each.f_code.co_filename):
             yield from _locals(each)
     # Callbacks that were made in the call of `fit` have no name either.
-    kinds = tuple(filter(None, (objects.loaded(f"{name}.callbacks", "Callback") for name in ("keras", "tf_keras"))))
-    yield from ((type(each).__name__, each) for each in tracked if is_a(each, kinds))
+    yield from ((type(each).__name__, each) for each in census.members.get("callbacks", ()))
 
 
 def _locals(frame: FrameType) -> list[tuple[str, Any]]:

@@ -3,12 +3,14 @@
 import os
 import sys
 import sysconfig
+import traceback
 from functools import lru_cache
-from types import FrameType
+from types import FrameType, FunctionType
 
 from fitguard.findings import Location
 
-_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, _OWN_FOLDER)
 _LIBRARY_MARKS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}", "__autograph_generated_file")
 
 
@@ -20,6 +22,21 @@ def is_user_file(name: str) -> bool:
         return True
     library = name.startswith(_LIBRARY_FOLDERS) or any(mark in name for mark in _LIBRARY_MARKS)
     return name.endswith(".py") and not library
+
+
+def is_own_file(name: str) -> bool:
+    return name.startswith(_OWN_FOLDER)
+
+
+def user_files() -> list[str]:
+    """Those that are running first, then those of the user's modules and of a notebook's functions."""
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
+    for module in filter(is_user_module, list(sys.modules.values())):
+        files.append(vars(module).get("__file__") or "")
+        for value in list(vars(module).values()):
+            members = vars(value).values() if issubclass(type(value), type) else [value]
+            files += [each.__code__.co_filename for each in members if type(each) is FunctionType]
+    return list(filter(is_user_file, dict.fromkeys(files)))
 
 
 def is_user_class(kind: type) -> bool:

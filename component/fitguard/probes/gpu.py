@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from fitguard.probes.gpu_usage import ask
+
 _VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD"}
 _DISPLAY_AND_ACCELERATOR_CLASSES = ("0x03", "0x12")
 
@@ -18,12 +20,6 @@ def _from_driver() -> list[dict[str, Any]]:
         pynvml.nvmlInit()
     except pynvml.NVMLError:
         return []
-
-    def ask(question: Any, *arguments: Any) -> Any:
-        try:
-            return question(*arguments)
-        except pynvml.NVMLError:
-            return None
 
     try:
         handles = [ask(pynvml.nvmlDeviceGetHandleByIndex, i) for i in range(ask(pynvml.nvmlDeviceGetCount) or 0)]

@@ -36,6 +36,17 @@ def read() -> dict[str, DeviceMemory]:
     return devices
 
 
+def cuda_index(name: str) -> int:
+    """The card behind a logical device such as "gpu:1": a script may hide cards, or split one into several."""
+    runtime = started_runtime()
+    cards = [
+        int(card.name.rpartition(":")[2])
+        for card in runtime.get_visible_devices("GPU")
+        for _ in runtime.get_logical_device_configuration(card) or [None]
+    ]
+    return cards[int(name.partition(":")[2])]
+
+
 class PoolEstimate:
     """How much of the heap is TensorFlow's CPU pool, which TensorFlow does not tell.
 

@@ -3,26 +3,31 @@
 from typing import NamedTuple
 
 from fitguard.findings import Finding
-from fitguard.verdict.evidence import MIN_EPOCHS
 from fitguard.verdict.run import Run
-from fitguard.verdict.series import Series
 from fitguard.verdict.signals import signals_of
+
+
+class FitAt(NamedTuple):
+    position: int
+    fit: int
 
 
 class Curve(NamedTuple):
     label: str
     unit: str
     points: list[tuple[int, int]]
+    fits: list[FitAt]
+    # Set for a device, which has a limit of its own.
+    limit: int | None
 
 
 def memory_curve(run: Run, findings: list[Finding]) -> Curve | None:
     """The signal that leaks worst, else the live heap of the process that trained longest."""
-    if not run.series:
-        return None
     leak = next((finding for finding in findings if finding.severity == "leak"), None)
-    series = run.series[leak.process] if leak else max(run.series.values(), key=_length)
-    unit = leak.per if leak else "epoch" if series.epochs >= MIN_EPOCHS or not series.by_step.samples() else "step"
-    track = series.by_epoch if unit == "epoch" else series.by_step
+    series = run.series[leak.process] if leak else run.main_series
+    if series is None:
+        return None
+    unit, track = series.axis(leak.per if leak else None)
     samples = track.samples()
     if leak and leak.resource != "memory":
         label, read = leak.resource, next(each.read for each in signals_of(samples) if each.name == leak.signal)
@@ -31,8 +36,7 @@ def memory_curve(run: Run, findings: list[Finding]) -> Curve | None:
     else:
         label, read = "live heap", lambda sample: sample.live
     points = [(track.position(sample), value) for sample in samples if (value := read(sample)) is not None]
-    return Curve(label, unit, points) if len(points) > 1 else None
-
-
-def _length(series: Series) -> tuple[int, int]:
-    return series.epochs, series.last.steps if series.last else 0
+    if len(points) < 2:
+        return None
+    fits = [FitAt(track.position(sample), sample.fit) for sample in samples]
+    return Curve(label, unit, points, fits, samples[-1].gpu_limits.get(label))

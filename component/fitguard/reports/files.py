@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from fitguard.reports.html import render_html
+from fitguard.reports.markdown import render_markdown
 from fitguard.reports.report import Report
 from fitguard.verdict.run import Run
 
-REPORT_NAMES = ("environment.json", "report.json", "report.html")
+REPORT_NAMES = ("environment.json", "report.json", "report.html", "report.md")
 
 
 def to_json(value: Any) -> bytes:
@@ -17,7 +18,12 @@ def to_json(value: Any) -> bytes:
 
 
 def write_reports(folder: Path, report: Report, run: Run) -> None:
-    contents = (to_json(report.environment), to_json(report), render_html(report, run).encode())
+    contents = (
+        to_json(report.environment),
+        to_json(report),
+        render_html(report, run).encode(),
+        render_markdown(report).encode(),
+    )
     for name, content in zip(REPORT_NAMES, contents, strict=True):
         draft = folder / f".{name}.draft"
         try:

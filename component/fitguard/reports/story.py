@@ -24,11 +24,32 @@ def amount(finding: Finding, value: float) -> str:
     return format_size(value) if finding.in_bytes else f"{value:.3g}"
 
 
+def title(report: Report) -> str:
+    if report.verdict == "leak":
+        worst = report.findings[0]
+        return f"Leak: {subject(worst)} grows by {amount(worst, worst.rate)} per {worst.per}"
+    return "Clean: no leak found" if report.verdict == "clean" else "Inconclusive"
+
+
+def subject(finding: Finding) -> str:
+    return _SUBJECTS.get(finding.signal, f"the memory of {finding.resource}")
+
+
+def rate_phrase(finding: Finding) -> str:
+    since = f"{amount(finding, finding.total)} since {finding.per} {finding.since:,}"
+    return f"{amount(finding, finding.rate)} per {finding.per} ({since})"
+
+
 def growth_phrase(finding: Finding) -> str:
-    subject = _SUBJECTS.get(finding.signal, f"the memory of {finding.resource}")
-    rate = f"{amount(finding, finding.rate)} per {finding.per}"
-    since = f"{amount(finding, finding.total)} since {finding.per} {finding.since}"
-    return f"{subject} grows by {rate} ({since})" if finding.ongoing else f"{subject} grew by {rate}, then levelled off"
+    if finding.ongoing:
+        return f"{subject(finding)} grows by {rate_phrase(finding)}"
+    return f"{subject(finding)} grew by {amount(finding, finding.rate)} per {finding.per}, then levelled off"
+
+
+def where(finding: Finding) -> str | None:
+    places = " and ".join(f"{place.file}:{place.line}" for place in finding.locations[:2])
+    parts = [f"at {places}"] * bool(places) + [f"held by {finding.holder}"] * bool(finding.holder)
+    return f"Found {', '.join(parts)}." if parts else None
 
 
 def forecast_sentence(finding: Finding) -> str:
@@ -48,12 +69,19 @@ def finding_lines(result: Assessment | Report) -> list[str]:
         elif index or finding.severity != "leak":
             lines.append(f"{finding.severity.capitalize()}: {growth_phrase(finding)}.")
         if finding.severity == "leak":
-            lines.append(forecast_sentence(finding))
+            cause = [f"Cause ({finding.kind}): {finding.cause}", f"Fix: {finding.fix}"] if finding.cause else []
+            lines += filter(None, [where(finding), *cause, forecast_sentence(finding)])
+        elif finding.severity == "minor" and (place := where(finding)):
+            lines[-1] += f" {place}"
     return lines
 
 
 def assessment_lines(result: Assessment | Report) -> list[str]:
     return [headline(result), *finding_lines(result)]
+
+
+def closing_lines(report: Report) -> list[str]:
+    return [outcome_line(report)]
 
 
 def outcome_line(report: Report) -> str:

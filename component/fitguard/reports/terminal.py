@@ -44,9 +44,8 @@ def print_summary(report: Report, run: Run) -> None:
         values = [value for _, value in curve.points]
         say(f"{curve.label} {sparkline(values)} {format_size(values[0])} to {format_size(values[-1])}")
     say(story.headline(report), _COLOURS[report.verdict])
-    for line in story.finding_lines(report):
+    for line in (*story.finding_lines(report), *story.closing_lines(report)):
         say(line)
-    say(story.outcome_line(report))
 
 
 def sparkline(values: Sequence[int]) -> str:

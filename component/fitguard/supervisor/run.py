@@ -12,7 +12,7 @@ from fitguard import journal
 from fitguard.probes import host
 from fitguard.probes.cgroup import memory_cgroup
 from fitguard.records import FORMAT, End, Peak, Record, Start
-from fitguard.redaction import redact_command
+from fitguard.redaction import redact, redact_command
 from fitguard.reports import story, terminal
 from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
@@ -39,7 +39,12 @@ def supervise(job: Job, settings: Settings, destination: Destination, output: Pa
     limit = min(host.memory_limit(), settings.memory_limit or host.memory_limit())
     settings = msgspec.structs.replace(settings, memory_limit=limit)
     start = Start(
-        format=FORMAT, time=time.time(), command=redact_command(job.command), settings=settings, host=host.host_facts()
+        format=FORMAT,
+        time=time.time(),
+        command=redact_command(job.command),
+        settings=settings,
+        host=host.host_facts(),
+        directory=redact(str(job.directory.resolve())),
     )
     return _Supervisor(job, start, claim_output(output)).run(destination)
 

@@ -4,6 +4,7 @@ import math
 import re
 
 from fitguard.records import Sample
+from fitguard.reports.report import Report
 from fitguard.sizes import MIB
 
 # Metric name, the sample's field, the divisor, and the meaning.
@@ -34,11 +35,28 @@ def memory_metrics(sample: Sample) -> dict[str, float]:
     for device, (current, peak) in sample.gpus.items():
         prefix = f"memory/{device.replace(':', '')}"
         metrics |= {f"{prefix}_mib": current / MIB, f"{prefix}_peak_mib": peak / MIB}
+        if device in sample.gpu_reserved:
+            metrics[f"{prefix}_reserved_mib"] = sample.gpu_reserved[device] / MIB
     return metrics
 
 
 def script_metrics(metrics: dict[str, float | None]) -> dict[str, float]:
     return {valid_key(name): math.nan if value is None else value for name, value in metrics.items()}
+
+
+def summary_metrics(report: Report) -> dict[str, float]:
+    """The figures that a run has once."""
+    sizes = {
+        "summary/peak_mib": report.peak_bytes,
+        "summary/mean_mib": report.profile.mean_bytes,
+        "summary/recommended_limit_mib": report.profile.recommended_limit_bytes,
+    }
+    metrics = {name: size / MIB for name, size in sizes.items() if size is not None}
+    for each in report.profile.functions:
+        figures = {"calls": each.calls, "seconds": each.seconds}
+        figures |= {"peak_mib": each.peak_bytes / MIB, "retained_mib": each.retained_bytes / MIB}
+        metrics |= {valid_key(f"profile/{each.name[:200]}/{name}"): value for name, value in figures.items()}
+    return metrics
 
 
 def valid_key(name: str) -> str:

@@ -1,19 +1,18 @@
 """Copies a journal and its reports into one MLflow run. Any call may fail and be repeated."""
 
-import re
 import shlex
 from pathlib import Path
 from typing import Any
 
 from fitguard import journal
 from fitguard.records import Start
-from fitguard.reports import story
 from fitguard.reports.environment import flattened
 from fitguard.reports.files import REPORT_NAMES
+from fitguard.reports.markdown import description
 from fitguard.reports.report import Report
 from fitguard.tracking.client import open_run
 from fitguard.tracking.destination import Destination
-from fitguard.tracking.metrics import valid_key
+from fitguard.tracking.metrics import summary_metrics, valid_key
 from fitguard.tracking.points import Points
 
 _BATCH = 1000
@@ -29,6 +28,7 @@ class Mirror:
         self._tags = {"mlflow.source.name": script, "fitguard.command": shlex.join(start.command), **destination.tags}
         self._reader = journal.Reader(journal_path)
         self._unsent: list[Any] = []
+        self._start_time = start.time
         self._points = Points()
 
     def send_new_samples(self, *, final: bool = False) -> None:
@@ -53,7 +53,7 @@ class Mirror:
             "fitguard.verdict": report.verdict,
             "fitguard.ending": report.ending,
             "fitguard.exit_code": str(report.exit_code),
-            "mlflow.note.content": "  \n".join(map(_plain, (story.headline(report), story.outcome_line(report)))),
+            "mlflow.note.content": description(report),
         }
         if report.script_mlflow_run_ids:
             tags["fitguard.script_run_ids"] = ",".join(report.script_mlflow_run_ids)
@@ -61,7 +61,7 @@ class Mirror:
         self._client.set_terminated(self.run_id, status)
 
     def send_reports(self, report: Report, folder: Path) -> None:
-        from mlflow.entities import Param
+        from mlflow.entities import Metric, Param
 
         facts = {
             "env": report.environment,
@@ -71,6 +71,10 @@ class Mirror:
         logged = self._client.get_run(self.run_id).data.params
         params = {valid_key(key): str(value)[:500] for key, value in flattened(facts, "fitguard.") if value is not None}
         self._client.log_batch(self.run_id, params=[Param(*each) for each in params.items() if each[0] not in logged])
+        moment = int(self._start_time * 1000)
+        self._client.log_batch(
+            self.run_id, metrics=[Metric(*each, moment, 0) for each in summary_metrics(report).items()]
+        )
         for name in REPORT_NAMES:
             if (folder / name).exists():
                 self._client.log_artifact(self.run_id, str(folder / name), "fitguard")
@@ -84,8 +88,3 @@ class Mirror:
         from mlflow.entities import RunTag
 
         self._client.log_batch(self.run_id, tags=[RunTag(valid_key(k), v[:_LONGEST_VALUE]) for k, v in tags.items()])
-
-
-def _plain(text: str) -> str:
-    """MLflow shows the description as Markdown."""
-    return re.sub(r"([\\`*_\[\]<>&~|#$])", r"\\\1", text)

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 
 from fitguard.diagnosis.datasets import CacheFill
+from fitguard.diagnosis.explain import explain
 from fitguard.errors import LeakError, UsageError
 from fitguard.findings import Assessment, Finding
 from fitguard.records import Record, Sample
@@ -126,6 +127,8 @@ class MemoryMonitor(keras.callbacks.Callback):
         if watch := self._watch():
             for each in self._caches:
                 each.end_reading(watch.steps, exhausted=False)
+            if self._own_watch:
+                watch.investigator.tracing.stop()  # A notebook goes on to other things.
         warns = self._settings.on_leak == "warn"
         if (warns and supervision.assignment()) or self.verdict != "leak":
             return
@@ -149,7 +152,8 @@ class MemoryMonitor(keras.callbacks.Callback):
 
     def _assess(self) -> Assessment:
         watch = self._watch()
-        return assess(watch.series if watch else Series(""), self._settings)
+        assessment = assess(watch.series if watch else Series(""), self._settings)
+        return explain(assessment, watch.investigator.inspections if watch else [], self._settings.tolerance)
 
 
 def _to_mlflow(record: Record) -> None:

@@ -8,6 +8,7 @@ from fitguard.training.fit_call import FitCall
 from fitguard.training.patching import wrap_method
 from fitguard.training.supervision import Shield
 from fitguard.training.watch import supervised_watch
+from fitguard.training.workload import note_fit
 
 
 def install(keras: Any) -> None:
@@ -22,6 +23,8 @@ def install(keras: Any) -> None:
             watch, extended = supervised_watch(), _with_ours(own, call)
         if watch is None or extended is None:
             return original(model, *args, **kwargs)
+        with Shield("noting a fit"):
+            note_fit(call)
         if lends:
             given.callbacks = extended
         else:

@@ -1,67 +1,104 @@
 """Looks closely at a process while its memory is suspect, and leaves it alone otherwise."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from fitguard.diagnosis.reachable import walk
+from fitguard.diagnosis.inspector import Inspector
 from fitguard.findings import Assessment
-from fitguard.records import Forecast, Record, Sample
+from fitguard.observations import Site
+from fitguard.records import Forecast, Inspection, Record, Sample
 from fitguard.settings import Settings
+from fitguard.training import worker_inspection
 from fitguard.training.budget import Budget
 from fitguard.training.buffer_watch import BufferWatch
+from fitguard.training.supervision import Shield
 from fitguard.training.suspicion import Suspicion
+from fitguard.training.tracing import Tracing
 from fitguard.verdict.assess import assess, is_confirmed
 from fitguard.verdict.series import Series
+
+_MOST_INSPECTIONS_KEPT = 32
+# Growth that is too small to fail the run is worth this many looks.
+_LOOKS_AT_MINOR_GROWTH = 3
 
 
 class Investigator:
     def __init__(self, settings: Settings, series: Series, sink: Callable[[Record], None]) -> None:
         self.buffers = BufferWatch()
+        self.tracing = Tracing(settings.memory_limit)
+        self.inspections: list[Inspection] = []
         self.confirmed = False
         self._settings, self._series, self._sink = settings, series, sink
         self._suspicion = Suspicion(settings.tolerance)
+        self._inspector = Inspector(series.process)
         self._deciding = Budget(0.02, reserve=0.5)
-        self._verdict = "inconclusive"
-        self._samples = self._next_scan = 0
+        self._assessment = Assessment(verdict="inconclusive")
+        self._samples = self._next_look = self._looks = self._looked_at = 0
 
     def review(self, sample: Sample, measure_again: Callable[[Sample], None]) -> None:
         """Adds `sample` to the series, and what is known of the buffers to `sample`."""
         self._samples += 1
+        if self.tracing.is_running:
+            sites = self.tracing.review(sample)
+            if sites is None:
+                sample.traced = True
+                self._series.add(sample)
+                return
+            self._look(sample, measure_again, sites)
+            measure_again(sample)
         self._suspicion.observe(sample)
-        if self._suspicion.is_rising() and self._samples >= self._next_scan:
-            self._scan(sample, measure_again)
+        if self._samples >= self._next_look and self._wants_a_look():
+            self._look(sample, measure_again)
         self.buffers.fill(sample)
         self._series.add(sample)
-        if not (self._suspicion.has_news() or self._verdict == "leak") or not self._deciding.available():
-            return
+        if (self._suspicion.has_news() or self._assessment.verdict == "leak") and self._deciding.available():
+            self._decide(sample, measure_again)
+
+    def _wants_a_look(self) -> bool:
+        growing = any(each.ongoing and each.severity != "bounded" for each in self._assessment.findings)
+        urgent = self._suspicion.is_rising() or self._assessment.verdict == "leak"
+        return urgent or (growing and self._looks < _LOOKS_AT_MINOR_GROWTH)
+
+    def _decide(self, sample: Sample, measure_again: Callable[[Sample], None]) -> None:
         self._suspicion.settle()
         assessment = self._assess()
         # Nothing is called a leak before it has been looked into.
         confirms = is_confirmed(assessment, sample) and not self.confirmed
-        if confirms or (assessment.verdict == "leak" and self._verdict != "leak"):
-            self._scan(sample, measure_again)
+        if assessment.verdict == "leak" and (confirms or self._assessment.verdict != "leak"):
+            self._look(sample, measure_again)
             self.buffers.fill(sample)
             assessment = self._assess()
-        self._verdict, self.confirmed = assessment.verdict, is_confirmed(assessment, sample)
-        if assessment.verdict == "leak":
-            self._sink(
-                Forecast(
-                    process=sample.process,
-                    time=sample.time,
-                    steps=sample.steps,
-                    leak=assessment.findings[0],
-                    confirmed=self.confirmed,
-                )
-            )
+        self._assessment, self.confirmed = assessment, is_confirmed(assessment, sample)
+        if assessment.verdict != "leak":
+            return
+        leak = assessment.findings[0]
+        self._sink(
+            Forecast(process=sample.process, time=sample.time, steps=sample.steps, leak=leak, confirmed=self.confirmed)
+        )
+        if self.tracing.is_worthwhile(leak, sample):
+            self._look(sample, measure_again)
+            self.tracing.begin(leak, sample, self._series)
 
     def _assess(self) -> Assessment:
         with self._deciding.spending():
             return assess(self._series, self._settings)
 
-    def _scan(self, sample: Sample, measure_again: Callable[[Sample], None]) -> None:
-        self._next_scan = self._samples + max(3, self._samples // 2)
+    def _look(self, sample: Sample, measure_again: Callable[[Sample], None], sites: Sequence[Site] = ()) -> None:
+        if self._looked_at == self._samples:
+            return
+        self._looked_at = self._samples
+        self._looks += 1
+        # The first look needs a second to compare with. After that they grow apart.
+        self._next_look = self._samples + (1 if self._looks < 3 else max(3, self._samples // 2))
         if not sample.cleanup.startswith("full"):
             gc.collect()
             sample.cleanup, sample.settled = "full", True
             measure_again(sample)
-        self.buffers.discover(walk())
+        with Shield("looking for the cause"):
+            inspection, reached = self._inspector.look(sample.epochs, sample.steps, sites)
+            self.buffers.discover(reached)
+            if sample.workers:
+                worker_inspection.ask_workers()
+            if inspection:
+                self.inspections = [*self.inspections[1 - _MOST_INSPECTIONS_KEPT :], inspection]
+                self._sink(inspection)

@@ -1,17 +1,22 @@
 """Arms the hooks when the script imports what they hook. Nothing heavy is imported ahead of the script."""
 
 import gc
+import os
 from collections.abc import Callable
 from types import ModuleType
 
 import wrapt
 
-from fitguard.training import supervision
+from fitguard.training import supervision, worker_inspection
 
 
 def install() -> None:
-    if supervision.assignment() is None:
+    task = supervision.assignment()
+    if task is None:
         return
+    os.register_at_fork(after_in_child=worker_inspection.listen)
+    if os.getppid() != task.supervisor:
+        worker_inspection.listen()
     _when_imported("tensorflow", _hook_tensorflow)
     _when_imported("keras", _hook_keras)
     _when_imported("mlflow", _hook_mlflow)

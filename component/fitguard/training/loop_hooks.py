@@ -6,9 +6,11 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from fitguard.diagnosis.events import events, shape_of
 from fitguard.training.loops import current_loop
 from fitguard.training.patching import wrap_method
 from fitguard.training.supervision import Shield
+from fitguard.training.workload import EagerSteps
 
 _watching = Shield("watching a custom loop", loses_sample=True)
 
@@ -30,14 +32,21 @@ def _hook_steps(tf: Any) -> None:
     training: weakref.WeakSet[Any] = weakref.WeakSet()
     # Shared by all threads, since a distribution strategy traces its replicas in threads of their own.
     running: list[Any] = []
+    eager_steps = EagerSteps()
 
     def call(original: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        traces = function.experimental_get_tracing_count()
         running.append(function)
         try:
             result = original(function, *args, **kwargs)
         finally:
             running.remove(function)
+        if function.experimental_get_tracing_count() > traces:
+            with Shield("noting a trace"):
+                events.note_trace(function, args, kwargs)
         if function in training:
+            with Shield("noting a batch"):
+                events.note_batch(shape_of(args[0]) if args else None)
             found_training()
         return result
 
@@ -45,6 +54,8 @@ def _hook_steps(tf: Any) -> None:
         result = original(tape, *args, **kwargs)
         sources = args[1] if len(args) > 1 else kwargs["sources"]
         if any(hasattr(source, "assign") for source in tf.nest.flatten(sources)):
+            if tf.executing_eagerly():
+                eager_steps.count()
             found_training()
         return result
 

@@ -67,4 +67,5 @@ def _raised_by_signal_handler(traceback: TracebackType | None) -> bool:
     from traceback import walk_tb
 
     handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
-    return any(frame.f_code in handlers for frame, _ in walk_tb(traceback))
+    # The first frame is the shielded block's own, which may itself be a handler of ours.
+    return any(frame.f_code in handlers for frame, _ in list(walk_tb(traceback))[1:])

@@ -50,6 +50,7 @@ class Watch:
 
     def step(self, least_steps_between_samples: int, count: int = 1) -> None:
         self.steps += count
+        self.investigator.tracing.tick()
         if self._pacing.is_due(self.steps, least_steps_between_samples):
             self.stop_if_asked()
             with Shield("cleaning up"):

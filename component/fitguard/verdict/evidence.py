@@ -18,6 +18,8 @@ class Evidence(NamedTuple):
     samples: list[Sample]
     # None when the script shows no epochs.
     units_per_epoch: float | None
+    # Positions that have no sample because memray was running.
+    traced: list[int]
 
     def position(self, sample: Sample) -> int:
         return sample.epochs if self.per == "epoch" else sample.steps
@@ -25,7 +27,11 @@ class Evidence(NamedTuple):
 
 def by_epoch(series: Series) -> Evidence | None:
     samples = series.by_epoch.samples()[1:]
-    return Evidence("epoch", samples, 1) if len(samples) >= MIN_POINTS else None
+    return (
+        Evidence("epoch", samples, 1, [epochs for epochs, _ in series.traced_at])
+        if len(samples) >= MIN_POINTS
+        else None
+    )
 
 
 def by_step(series: Series) -> Evidence | None:
@@ -41,4 +47,8 @@ def by_step(series: Series) -> Evidence | None:
     samples = [sample for sample in samples if sample.steps >= first + _WARM_UP_SHARE * (last - first)]
     finished = series.epochs > samples[-1].epochs or series.epochs < MIN_EPOCHS
     length = series.last_epoch_steps if finished else None
-    return Evidence("step", samples, length or None) if len(samples) >= MIN_STEP_SAMPLES else None
+    return (
+        Evidence("step", samples, length or None, [steps for _, steps in series.traced_at])
+        if len(samples) >= MIN_STEP_SAMPLES
+        else None
+    )

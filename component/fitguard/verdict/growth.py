@@ -44,6 +44,21 @@ def ended_growth(points: Sequence[Point]) -> Growth | None:
     return growth and growth._replace(ongoing=False)
 
 
+def bridged(points: Sequence[Point], gaps: Sequence[int]) -> Sequence[Point]:
+    """The series without any rise, across one of `gaps`, that is steeper than what came before it.
+
+    memray ran in those gaps, and what it leaves behind must not count as the script's.
+    """
+    result, excess = list(points[:2]), 0.0
+    for x, y in points[2:]:
+        (first_x, first_y), (before_x, before_y), (last_x, last_y) = result[0], result[-2], result[-1]
+        if any(last_x < gap < x for gap in gaps):
+            slope = max(0, (last_y - first_y) / (last_x - first_x), (last_y - before_y) / (last_x - before_x))
+            excess += max(0, y - excess - last_y - slope * (x - last_x))
+        result.append((x, y - excess))
+    return result
+
+
 def _never_rises(points: Sequence[Point]) -> bool:
     return points[-1][1] <= min(y for _, y in points)
 

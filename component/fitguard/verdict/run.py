@@ -5,7 +5,22 @@ from typing import Any
 
 from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY
 from fitguard.findings import Assessment, Finding, worst_first
-from fitguard.records import End, Fault, Forecast, Framework, Peak, Record, Sample, ScriptRun, Start, Stop, Tracked
+from fitguard.records import (
+    End,
+    Fault,
+    Forecast,
+    Framework,
+    Inspection,
+    Peak,
+    Profile,
+    Record,
+    Sample,
+    ScriptRun,
+    Start,
+    Stop,
+    Tracked,
+    Workload,
+)
 from fitguard.settings import Settings
 from fitguard.verdict.assess import assess
 from fitguard.verdict.series import Series
@@ -23,6 +38,9 @@ class Run:
         self.start = start
         self.series: dict[str, Series] = {}
         self.framework: dict[str, Any] = {}
+        self.workload: dict[str, Any] = {}
+        self.inspections: list[Inspection] = []
+        self.profiles: dict[tuple[str, str], Profile] = {}
         self.faults: list[Fault] = []
         self.script_run_ids: list[str] = []
         self.mlflow_run_id: str | None = None
@@ -35,6 +53,11 @@ class Run:
     def epochs(self) -> int:
         return sum(series.epochs for series in self.series.values())
 
+    @property
+    def main_series(self) -> Series | None:
+        """That of the process which trained longest."""
+        return max(self.series.values(), key=lambda each: (each.epochs, each.tree_count), default=None)
+
     def extend(self, records: Iterable[Record]) -> None:
         for record in records:
             match record:
@@ -44,6 +67,12 @@ class Run:
                     self.series[record.process].add(record)
                 case Forecast() if record.confirmed:
                     self.confirmed = self.confirmed or record.leak
+                case Inspection():
+                    self.inspections.append(record)
+                case Profile():
+                    self.profiles[record.process, record.name] = record
+                case Workload():
+                    self.workload |= record.facts
                 case Peak():
                     self.peak = max(self.peak or 0, record.size)
                 case Framework():

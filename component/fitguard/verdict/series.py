@@ -44,17 +44,32 @@ class Series:
         self.by_epoch = Track(attrgetter("epochs"))
         self.by_step = Track(attrgetter("steps"))
         self.last: Sample | None = None
+        self.tree_least: int | None = None
+        self.tree_sum = self.tree_count = 0
+        # The epochs and steps of the samples that were taken under memray.
+        self.traced_at: set[tuple[int, int]] = set()
         self.epochs_sampled = self.last_epoch_steps = self._boundary_step = 0
 
     @property
     def epochs(self) -> int:
         return self.last.epochs if self.last else 0
 
+    def axis(self, per: str | None = None) -> tuple[str, Track]:
+        """The track of that name, by default the one that shows the run better."""
+        per = per or ("epoch" if len(self.by_epoch.samples()) >= min(5, len(self.by_step.samples())) else "step")
+        return per, self.by_epoch if per == "epoch" else self.by_step
+
     def add(self, sample: Sample) -> None:
         self.last = sample
+        if tree := sample.tree:
+            self.tree_sum += tree
+            self.tree_count += 1
+            self.tree_least = min(self.tree_least or tree, tree)
         if sample.ends_epoch:
             self.epochs_sampled += 1
             self.last_epoch_steps, self._boundary_step = sample.steps - self._boundary_step, sample.steps
         # The two kinds are kept apart: between epochs an iterator's buffers are gone, and within one they are not.
-        if sample.settled:
+        if sample.traced:
+            self.traced_at.add((sample.epochs, sample.steps))
+        elif sample.settled:
             (self.by_epoch if sample.ends_epoch else self.by_step).add(sample)

@@ -9,7 +9,7 @@ from fitguard.settings import Settings
 from fitguard.sizes import KIB, MIB
 from fitguard.verdict.buffers import buffers_that_fit, held_by
 from fitguard.verdict.evidence import Evidence
-from fitguard.verdict.growth import Growth, Point, ended_growth, ongoing_growth
+from fitguard.verdict.growth import Growth, Point, bridged, ended_growth, ongoing_growth
 from fitguard.verdict.signals import Reading, Signal, signals_of
 
 _LEAST_ALLOWANCE = 4 * MIB
@@ -66,7 +66,8 @@ class _Scale:
 
     def _points(self, read: Reading) -> Sequence[Point]:
         evidence = self._evidence
-        return [(evidence.position(each), value) for each in evidence.samples if (value := read(each)) is not None]
+        points = [(evidence.position(each), value) for each in evidence.samples if (value := read(each)) is not None]
+        return bridged(points, evidence.traced)
 
     def _severity(self, signal: Signal, growth: Growth) -> str | None:
         if not signal.in_bytes:
@@ -90,7 +91,7 @@ class _Scale:
         holder: str | None = None,
         cap_bytes: int | None = None,
     ) -> Finding:
-        forecasts = signal.resource == "memory" and growth.ongoing and severity != "bounded"
+        forecasts = signal.in_bytes and growth.ongoing and severity != "bounded"
         return Finding(
             severity=severity,
             kind=kind,
@@ -104,13 +105,16 @@ class _Scale:
             since=growth.since,
             ongoing=growth.ongoing,
             bytes_per_epoch=self._per_epoch(growth) if signal.in_bytes else None,
-            limit_reached_at=self._limit_reached_at(growth) if forecasts else None,
+            limit_reached_at=self._limit_reached_at(signal, growth) if forecasts else None,
             holder=holder,
             cap_bytes=cap_bytes,
         )
 
-    def _limit_reached_at(self, growth: Growth) -> int | None:
-        sample, limit = self._evidence.samples[-1], self._settings.memory_limit
-        if limit is None or sample.need is None:
+    def _limit_reached_at(self, signal: Signal, growth: Growth) -> int | None:
+        sample = self._evidence.samples[-1]
+        limit, need = self._settings.memory_limit, sample.need
+        if signal.resource in sample.gpus:
+            limit, need = sample.gpu_limits.get(signal.resource), sample.gpus[signal.resource][1]
+        if limit is None or need is None:
             return None
-        return self._evidence.position(sample) + max(0, ceil((limit - sample.need) / growth.rate))
+        return self._evidence.position(sample) + max(0, ceil((limit - need) / growth.rate))

@@ -1,0 +1,48 @@
+"""The known causes, one to a module. Their names are stable, and docs/causes.md is generated from them."""
+
+from fitguard.diagnosis.causes import (
+    graph_growth,
+    growing_dataset,
+    growing_shapes,
+    kept_arrays,
+    kept_histories,
+    kept_models,
+    kept_objects,
+    kept_tensors,
+    log_handlers,
+    native_memory,
+    open_files,
+    rebuilt_models,
+    repeated_saving,
+    retracing,
+    seeded_random_ops,
+    threads,
+    unclosed_figures,
+    unclosed_mappings,
+    worker_process,
+    xla_cache,
+)
+
+# The first that matches wins, so the specific come before the general.
+CAUSES = (
+    worker_process.CAUSE,
+    log_handlers.CAUSE,
+    open_files.CAUSE,
+    threads.CAUSE,
+    unclosed_figures.CAUSE,
+    kept_histories.CAUSE,
+    kept_models.CAUSE,
+    kept_tensors.CAUSE,
+    kept_arrays.CAUSE,
+    unclosed_mappings.CAUSE,
+    growing_dataset.CAUSE,
+    kept_objects.CAUSE,
+    graph_growth.CAUSE,
+    xla_cache.CAUSE,
+    rebuilt_models.CAUSE,
+    retracing.CAUSE,
+    growing_shapes.CAUSE,
+    seeded_random_ops.CAUSE,
+    repeated_saving.CAUSE,
+    native_memory.CAUSE,
+)

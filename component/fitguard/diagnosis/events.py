@@ -1,0 +1,68 @@
+"""Tallies what the script makes TensorFlow do that is known to keep memory. The hooks feed it on every run."""
+
+import weakref
+from collections import Counter
+from typing import Any
+
+from fitguard.diagnosis import objects
+from fitguard.diagnosis.user_code import calling_line
+from fitguard.observations import Event
+
+_MOST_EVENTS = 200
+_PYTHON_VALUES = (int, float, str, bool)
+
+
+class Events:
+    def __init__(self) -> None:
+        self._tally: Counter[Event] = Counter()
+        self._signatures: weakref.WeakKeyDictionary[Any, dict[str, tuple[str, int]]] = weakref.WeakKeyDictionary()
+        self._models: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._shapes: set[Any] = set()
+
+    def take(self) -> list[tuple[Event, int]]:
+        tally, self._tally = self._tally, Counter()
+        return tally.most_common(20)
+
+    def note_trace(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        names = [*getattr(function.function_spec, "arg_names", ()), *map(str, range(len(args)))]
+        now = {name: _signature(value) for name, value in (*zip(names, args, strict=False), *kwargs.items())}
+        before, self._signatures[function] = self._signatures.get(function), now
+        if before is None:
+            self._note("new function", function._name)
+        else:
+            changes = [f"{now[name][0]} of `{name}`" for name in now if now[name] != before.get(name)]
+            self._note("trace", f"`{function._name}` is traced again for each new {' and '.join(changes) or 'input'}")
+
+    def note_fit(self, model: Any, batch_shape: Any) -> None:
+        if model not in self._models:
+            self._models.add(model)
+            self._note("new XLA model" if vars(model).get("_jit_compile") is True else "new model")
+        self.note_batch(batch_shape)
+
+    def note_batch(self, shape: Any) -> None:
+        if shape is not None and shape not in self._shapes:
+            if len(self._shapes) >= 10_000:
+                self._shapes.clear()
+            self._shapes.add(shape)
+            self._note("new shape")
+
+    def _note(self, kind: str, detail: str = "") -> None:
+        event = Event(kind=kind, location=calling_line(), detail=detail)
+        if event in self._tally or len(self._tally) < _MOST_EVENTS:
+            self._tally[event] += 1
+
+
+def shape_of(value: Any) -> tuple[int, ...] | None:
+    if type(value) is objects.tensor_type():
+        return tuple(value._shape_tuple())
+    return tuple(array.shape.__get__(value)) if objects.is_a(value, array := objects.array_type()) else None
+
+
+def _signature(value: Any) -> tuple[str, int]:
+    """What about an argument makes TensorFlow trace. Only a hash is kept of it."""
+    if (shape := shape_of(value)) is not None:
+        return "shape", hash(shape)
+    return ("Python value", hash(value)) if type(value) in _PYTHON_VALUES else ("type", id(type(value)))
+
+
+events = Events()

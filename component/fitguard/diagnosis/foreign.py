@@ -1,0 +1,23 @@
+"""Calls into C through ctypes. They reach `malloc` by its address, where memray cannot see them."""
+
+import re
+from collections.abc import Iterable
+
+from fitguard.diagnosis import objects
+from fitguard.diagnosis.mutations import lines_that_call
+from fitguard.diagnosis.objects import is_a
+from fitguard.diagnosis.reachable import Reached
+from fitguard.observations import Event
+
+_ALLOCATING_NAME = re.compile(r"alloc|memalign|dup$")
+
+
+def allocating_calls(reached: Iterable[Reached]) -> list[Event]:
+    """The user's lines that call one of the C library's allocators."""
+    functions = [each for each in reached if is_a(each.value, objects.FOREIGN_FUNCTION)]
+    return [
+        Event(kind="foreign allocation", location=line, detail=f"The script calls `{name}` through ctypes")
+        for each in functions
+        if _ALLOCATING_NAME.search(name := str(vars(each.value).get("__name__", "")))
+        for line in lines_that_call(each.path.rpartition(".")[2])
+    ]

@@ -1,0 +1,67 @@
+"""The run's memory in a few figures."""
+
+from collections.abc import Sequence
+from math import ceil
+from statistics import fmean
+
+import msgspec
+
+from fitguard.records import Profile, Sample
+from fitguard.sizes import MIB
+from fitguard.verdict.growth import ongoing_growth
+from fitguard.verdict.run import Run
+
+_SUPERVISOR_BYTES = 200 * MIB
+_MARGIN = 1.2
+_LIMIT_STEP = 256 * MIB
+
+
+class Fragmentation(msgspec.Struct, kw_only=True):
+    """The share of reserved memory that is not in use. The trend is the last third's mean less the first's."""
+
+    mean: float
+    least: float
+    most: float
+    trend: float
+
+
+class MemoryProfile(msgspec.Struct, kw_only=True):
+    mean_bytes: int | None
+    least_bytes: int | None
+    growth_bytes_per_epoch: int | None
+    recommended_limit_bytes: int | None
+    fragmentation: dict[str, Fragmentation]
+    functions: list[Profile]
+
+
+def memory_profile(run: Run, need: int | None) -> MemoryProfile:
+    series = run.main_series
+    samples = series.axis()[1].samples() if series else []
+    pools = {"heap": [(each.heap, each.heap_reserved) for each in samples]}
+    for device in sorted({device for each in samples for device in each.gpus}):
+        pools[device] = [(each.gpus.get(device, (None,))[0], each.gpu_reserved.get(device)) for each in samples]
+    return MemoryProfile(
+        mean_bytes=series.tree_sum // series.tree_count if series and series.tree_count else None,
+        least_bytes=series.tree_least if series else None,
+        growth_bytes_per_epoch=_growth(series.by_epoch.samples()[1:]) if series else None,
+        recommended_limit_bytes=need and ceil((need + _SUPERVISOR_BYTES) * _MARGIN / _LIMIT_STEP) * _LIMIT_STEP,
+        fragmentation={name: found for name, figures in pools.items() if (found := _fragmentation(figures))},
+        functions=sorted(run.profiles.values(), key=lambda each: -each.seconds),
+    )
+
+
+def _growth(samples: Sequence[Sample]) -> int | None:
+    points = [(each.epochs, float(each.live)) for each in samples if each.live is not None]
+    if len(points) < 2:
+        return None
+    growth = ongoing_growth(points)
+    return round(growth.rate if growth else (points[-1][1] - points[0][1]) / (points[-1][0] - points[0][0]))
+
+
+def _fragmentation(figures: Sequence[tuple[int | None, int | None]]) -> Fragmentation | None:
+    shares = [max(0.0, 1 - used / reserved) for used, reserved in figures if used is not None and reserved]
+    if not shares:
+        return None
+    third = max(1, len(shares) // 3)
+    trend = fmean(shares[-third:]) - fmean(shares[:third])
+    return Fragmentation(mean=fmean(shares), least=min(shares), most=max(shares), trend=trend)

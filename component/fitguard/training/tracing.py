@@ -1,0 +1,96 @@
+"""When memray runs: for a few epochs of a run that leaks, within limits of time and memory."""
+
+import atexit
+import gc
+import time
+from contextlib import suppress
+from itertools import pairwise
+
+from fitguard.diagnosis import allocations
+from fitguard.findings import Finding
+from fitguard.observations import Site
+from fitguard.records import BYTES_PER_BLOCK, Sample
+from fitguard.sizes import MIB
+from fitguard.training.supervision import Shield
+from fitguard.verdict.series import Series
+
+_SAMPLES = 3
+_MOST_SAMPLES = 16
+_ENOUGH_SECONDS = 30.0
+_MOST_SECONDS = 90.0
+_MOST_TRACES = 2
+_HEADROOM = 512 * MIB
+
+
+class Tracing:
+    def __init__(self, memory_limit: int | None) -> None:
+        self._limit = memory_limit
+        self._trace: allocations.AllocationTrace | None = None
+        self._sites: list[Site] | None = None
+        self._start_at: float | None = None
+        self._rates: list[float] = []
+        self._small_objects = False
+        self._started = self._wanted_rise = 0.0
+        self._first_level: int | None = None
+        self._samples = 0
+        self._by_epoch = True
+
+    @property
+    def is_running(self) -> bool:
+        return self._trace is not None or self._sites is not None
+
+    def is_worthwhile(self, leak: Finding, sample: Sample) -> bool:
+        """Once for a leak, and once more if a second one doubles the rate."""
+        new = len(self._rates) < _MOST_TRACES and all(leak.rate > 2 * rate for rate in self._rates)
+        return new and leak.signal != "workers" and self._has_room(sample) and not allocations.obstacle()
+
+    def begin(self, leak: Finding, sample: Sample, series: Series) -> None:
+        self._rates.append(leak.rate)
+        self._by_epoch, self._samples = leak.per == "epoch", 0
+        recent = series.axis(leak.per)[1].samples()[-_MOST_SAMPLES:]
+        # A leak that comes every few epochs is followed until a rise of the usual size has come.
+        rises = sorted(_level(after) - _level(before) for before, after in pairwise(recent))
+        self._wanted_rise, self._first_level = 0.7 * rises[-3], None
+        earlier = recent[-4]
+        small = BYTES_PER_BLOCK * ((sample.blocks or 0) - (earlier.blocks or 0))
+        self._small_objects = small > (_level(sample) - _level(earlier)) / 3
+        # Of a long epoch only the end is traced, since that is where callbacks run.
+        self._start_at = time.monotonic() + max(0, (sample.seconds or 0) - _ENOUGH_SECONDS)
+        self.tick()
+
+    def tick(self) -> None:
+        """Called between steps."""
+        if self._start_at is not None and time.monotonic() >= self._start_at:
+            self._start_at, self._started = None, time.monotonic()
+            # It refuses to start when the script runs memray itself, and has no build for some platforms.
+            with Shield("starting memray"), suppress(RuntimeError, ImportError):
+                self._trace = allocations.AllocationTrace(small_objects=self._small_objects)
+                atexit.register(self.stop)
+        elif self._trace is not None and time.monotonic() > self._started + _MOST_SECONDS:
+            self.stop()
+
+    def review(self, sample: Sample) -> list[Site] | None:
+        """What was found, once tracing is over."""
+        self._samples += sample.ends_epoch == self._by_epoch
+        self._first_level = self._first_level or _level(sample)
+        seen_enough = self._samples >= _SAMPLES and _level(sample) - self._first_level >= self._wanted_rise
+        out_of_time = self._samples and time.monotonic() > self._started + _ENOUGH_SECONDS
+        if seen_enough or out_of_time or self._samples >= _MOST_SAMPLES or not self._has_room(sample):
+            self.stop()
+        sites, self._sites = self._sites, None
+        return sites
+
+    def stop(self) -> None:
+        if (trace := self._trace) is not None:
+            self._trace, self._sites = None, []
+            atexit.unregister(self.stop)
+            with Shield("reading memray's trace"):
+                gc.collect()
+                self._sites = trace.stop()
+
+    def _has_room(self, sample: Sample) -> bool:
+        return self._limit is None or (sample.need or 0) + _HEADROOM < self._limit
+
+
+def _level(sample: Sample) -> int:
+    return (sample.live or sample.anonymous or 0) + (sample.shared or 0) + sum(used for used, _ in sample.gpus.values())
