@@ -4,6 +4,8 @@
 # Inputs:
 #    allow_growth: str [Default: '']
 #    args: list [Default: []]
+#    checkpoint_dir: str [Default: '']
+#    checkpoint_every: int [Default: 1.0]
 #    code: system.Artifact
 #    dataset: system.Artifact
 #    defer_failure: bool [Default: False]
@@ -64,6 +66,16 @@ components:
             artifacts' paths.
           isOptional: true
           parameterType: LIST
+        checkpoint_dir:
+          defaultValue: ''
+          description: As --checkpoint-dir. On a volume, it lets a retry resume.
+          isOptional: true
+          parameterType: STRING
+        checkpoint_every:
+          defaultValue: 1.0
+          description: As --checkpoint-every.
+          isOptional: true
+          parameterType: NUMBER_INTEGER
         defer_failure:
           defaultValue: false
           description: Pass with all outputs after a finished run, and leave its failure
@@ -219,7 +231,8 @@ deploymentSpec:
           \ str = \"\",\n    kfp_task_name: str = \"\",\n    output: str = \"\",\n\
           \    on_leak: str = \"fail\",\n    tolerance: str = \"\",\n    allow_growth:\
           \ str = \"\",\n    require_verdict: bool = False,\n    memory_limit: str\
-          \ = \"\",\n    defer_failure: bool = False,\n) -> NamedTuple(\n    \"Outputs\"\
+          \ = \"\",\n    checkpoint_dir: str = \"\",\n    checkpoint_every: int =\
+          \ 1,\n    defer_failure: bool = False,\n) -> NamedTuple(\n    \"Outputs\"\
           ,\n    [(\"verdict\", str), (\"exit_code\", int), (\"summary\", str), (\"\
           mlflow_run_id\", str), (\"script_mlflow_run_id\", str)],\n):\n    \"\"\"\
           Runs a TensorFlow training script, logs its memory to MLflow, and fails\
@@ -242,10 +255,11 @@ deploymentSpec:
           \ reports.\n        on_leak: As --on-leak.\n        tolerance: As --tolerance.\n\
           \        allow_growth: As --allow-growth.\n        require_verdict: As --require-verdict.\n\
           \        memory_limit: As --memory-limit. It does not set the pod's limit.\n\
-          \        defer_failure: Pass with all outputs after a finished run, and\
-          \ leave its failure to a gate step.\n    \"\"\"\n    inputs = dict(locals())\n\
-          \    from fitguard.kubeflow.train_step import run_train_step\n\n    return\
-          \ run_train_step(inputs)\n\n"
+          \        checkpoint_dir: As --checkpoint-dir. On a volume, it lets a retry\
+          \ resume.\n        checkpoint_every: As --checkpoint-every.\n        defer_failure:\
+          \ Pass with all outputs after a finished run, and leave its failure to a\
+          \ gate step.\n    \"\"\"\n    inputs = dict(locals())\n    from fitguard.kubeflow.train_step\
+          \ import run_train_step\n\n    return run_train_step(inputs)\n\n"
         image: fitguard:local
 pipelineInfo:
   name: train
@@ -303,6 +317,10 @@ root:
               componentInputParameter: allow_growth
             args:
               componentInputParameter: args
+            checkpoint_dir:
+              componentInputParameter: checkpoint_dir
+            checkpoint_every:
+              componentInputParameter: checkpoint_every
             defer_failure:
               componentInputParameter: defer_failure
             experiment:
@@ -370,6 +388,16 @@ root:
           artifacts' paths.
         isOptional: true
         parameterType: LIST
+      checkpoint_dir:
+        defaultValue: ''
+        description: As --checkpoint-dir. On a volume, it lets a retry resume.
+        isOptional: true
+        parameterType: STRING
+      checkpoint_every:
+        defaultValue: 1.0
+        description: As --checkpoint-every.
+        isOptional: true
+        parameterType: NUMBER_INTEGER
       defer_failure:
         defaultValue: false
         description: Pass with all outputs after a finished run, and leave its failure

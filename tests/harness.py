@@ -122,11 +122,11 @@ def steps_of(client, run_id, key):
     return sorted(point.step for point in client.get_metric_history(run_id, key))
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.1):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
 
 

@@ -7,12 +7,14 @@ from fitguard.errors import FitguardError, LeakError
 
 if TYPE_CHECKING:
     from fitguard.training.callbacks import MemoryCleanup, MemoryMonitor
+    from fitguard.training.checkpoints.loops import Checkpoints
     from fitguard.training.loops import epoch, epochs
     from fitguard.training.profiling import profile
 
-__all__ = ["FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor", "epoch", "epochs", "profile"]
+__all__ = ["Checkpoints", "FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor", "epoch", "epochs", "profile"]
 
 _HOMES = {
+    "Checkpoints": "training.checkpoints.loops",
     "MemoryCleanup": "training.callbacks",
     "MemoryMonitor": "training.callbacks",
     "epoch": "training.loops",

@@ -1,5 +1,6 @@
 """The exceptions that fitguard raises, and the exit codes that it ends with."""
 
+EXIT_FAILED = 1
 EXIT_USAGE = 2
 EXIT_LEAK = 23
 EXIT_INCONCLUSIVE = 24

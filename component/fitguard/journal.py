@@ -1,5 +1,6 @@
 """The append-only file through which all data leaves the script's processes."""
 
+import errno
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,32 +8,65 @@ from pathlib import Path
 import msgspec
 
 from fitguard.errors import UsageError
-from fitguard.records import Record, Start
+from fitguard.records import FORMAT, Record, Start
+from fitguard.sizes import GIB, MIB, format_size
 
 JOURNAL_NAME = "journal.jsonl"
+# A sample takes about 700 bytes, and a look at a leak some tens of thousands.
+LONGEST_LINE = 4 * MIB
+LARGEST_JOURNAL = 8 * GIB
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
 
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
 
 def append(path: str | Path, record: Record) -> None:
     """Write one record in one system call, so that the lines of several processes never mix."""
+    line = msgspec.json.encode(record) + b"\n"
+    if len(line) > LONGEST_LINE:
+        raise OSError(errno.EMSGSIZE, f"a record is longer than {format_size(LONGEST_LINE)}")
     # Opened each time: a script may close descriptors that it does not know, and reuse their numbers.
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
     try:
-        os.write(descriptor, msgspec.json.encode(record) + b"\n")
+        if os.write(descriptor, line) < len(line):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     finally:
         os.close(descriptor)
 
 
+def end_torn_line(path: Path) -> None:
+    """So that what is appended next does not join a record that a kill cut short."""
+    with open(path, "rb+") as file:
+        file.seek(-1, os.SEEK_END)
+        if file.read(1) != b"\n":
+            file.write(b"\n")
+
+
+def format_of(document: str | bytes) -> int:
+    """The format number of a first record or a report, whatever else a later release has put in it."""
+    return msgspec.json.decode(document, type=_Versioned).format
+
+
 def read_start(path: Path) -> Start:
-    """A stored journal's first record, with a clear refusal for a file that is not one."""
+    """A stored journal's first record, with a clear refusal for a file that cannot be read as one."""
     try:
-        start = next(Reader(path).read(), None)
+        if path.stat().st_size > LARGEST_JOURNAL:
+            raise UsageError(f"{path} is larger than {format_size(LARGEST_JOURNAL)}. Keep its first part, with `head`.")
+        with open(path, "rb") as file:
+            line = file.readline(LONGEST_LINE).decode("utf-8-sig")
+        version = format_of(line)
+        if version > FORMAT:
+            raise UsageError(f"{path} has journal format {version}, from a newer fitguard. Upgrade to read it.")
+        return msgspec.json.decode(line, type=Start)
     except OSError as error:
         raise UsageError(f"cannot read {path} ({error.strerror}). Give the output folder of a run.") from None
-    if not isinstance(start, Start):
-        raise UsageError(f"{path} does not begin as a fitguard journal does. Give the output folder of a run.")
-    return start
+    except _UNREADABLE:
+        raise UsageError(f"{path} does not begin with a whole record of a fitguard journal. Give another.") from None
 
 
 class Reader:
@@ -45,12 +79,14 @@ class Reader:
     def read(self) -> Iterator[Record]:
         with open(self._path, "rb") as file:
             file.seek(self._offset)
-            for line in file:
+            while line := file.readline(LONGEST_LINE):
                 if not line.endswith(b"\n"):
+                    if len(line) == LONGEST_LINE:
+                        raise UsageError(f"{self._path} has a line over {format_size(LONGEST_LINE)} long. Remove it.")
                     return
                 self._offset += len(line)
                 try:
                     record = _decoder.decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError):
+                except _UNREADABLE:
                     continue  # Torn by a kill or a full disk. A lost epoch shows as a gap in the count.
                 yield record

@@ -24,6 +24,18 @@ class Start(_Record, kw_only=True):
     settings: Settings
     host: dict[str, Any]
     directory: str = ""
+    identity: int = 0
+    tracking: dict[str, Any] = {}
+
+
+class Attempt(_Record, kw_only=True):
+    """The script is started: for the first time, by a retry, or by us because memory ran short."""
+
+    time: float
+    settings: Settings
+    restart: bool
+    # A checksum of the script's text.
+    script: int
 
 
 class Sample(_Record, kw_only=True, gc=False):
@@ -34,6 +46,9 @@ class Sample(_Record, kw_only=True, gc=False):
     epochs: int
     steps: int = 0
     fit: int = 0
+    # In a resumed process, the epoch's number in the whole run.
+    number: int | None = None
+    epochs_left: int | None = None
     ends_epoch: bool = True
     # False when garbage that no collection had time for may be in the figures.
     settled: bool = True
@@ -155,12 +170,26 @@ class Fault(_Record, kw_only=True):
 
 
 class Stop(_Record, kw_only=True):
-    """A training process asks for the script to be ended."""
+    """The script is being ended by us: for a "leak", for want of "memory", or because a checkpoint was "refused"."""
 
+    # Empty when the supervisor decided.
     process: str
     reason: str
+    message: str = ""
     # Whether the script is ending by itself, through its `finally` blocks, and should be given time.
     unwinds: bool
+
+
+class Saved(_Record, kw_only=True):
+    """A checkpoint was written. A mark that no earlier attempt reached is progress."""
+
+    mark: str
+
+
+class Notice(_Record, kw_only=True):
+    """Something for the supervisor to tell the user."""
+
+    message: str
 
 
 class Peak(_Record, kw_only=True):
@@ -190,6 +219,9 @@ class End(_Record, kw_only=True):
 
 Record = (
     Start
+    | Attempt
+    | Saved
+    | Notice
     | Sample
     | Metrics
     | Forecast

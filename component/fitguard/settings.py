@@ -1,5 +1,6 @@
 """What a user can choose about the verdict, read from text in one place."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from fitguard.errors import UsageError
 from fitguard.sizes import KIB, MIB, parse_size
 
-POLICIES = ("fail", "stop", "warn")
+POLICIES = ("fail", "stop", "warn", "restart")
 DEFAULT_TOLERANCE = 256 * KIB
 _LEAST_LIMIT = 16 * MIB
 WATCH_VARIABLE = "_FITGUARD_WATCH"
@@ -19,6 +20,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     allow_growth: int | None = None
     require_verdict: bool = False
     memory_limit: int | None = None
+    checkpoint_every: int = 1
 
 
 class Assignment(msgspec.Struct, frozen=True, kw_only=True):
@@ -27,6 +29,12 @@ class Assignment(msgspec.Struct, frozen=True, kw_only=True):
     journal: str
     settings: Settings
     supervisor: int
+    # A checksum of the command, which checkpoints carry.
+    identity: int
+    checkpoint_dir: str | None
+    # Whether an earlier process of the script has run.
+    resumes: bool
+    local_store: bool
 
 
 def parse_settings(
@@ -36,6 +44,7 @@ def parse_settings(
     allow_growth: str | int | None = None,
     require_verdict: bool = False,
     memory_limit: str | int | None = None,
+    checkpoint_every: str | int = 1,
     policies: Sequence[str] = POLICIES,
 ) -> Settings:
     policy = on_leak.strip().lower()
@@ -45,12 +54,16 @@ def parse_settings(
     limit = _optional_size(memory_limit, "memory-limit")
     if limit is not None and limit < _LEAST_LIMIT:
         raise UsageError(f"memory-limit: {memory_limit!r} is too small to run anything. Give it a unit, as in 4GiB.")
+    interval = str(checkpoint_every).strip()
+    if not re.fullmatch(r"0*[1-9]\d{0,8}", interval):
+        raise UsageError(f"checkpoint-every: {checkpoint_every!r} is not a number of epochs. Give 1 or more.")
     return Settings(
         on_leak=policy,
         tolerance=DEFAULT_TOLERANCE if per_epoch is None else per_epoch,
         allow_growth=_optional_size(allow_growth, "allow-growth"),
         require_verdict=require_verdict,
         memory_limit=limit,
+        checkpoint_every=int(interval),
     )
 
 

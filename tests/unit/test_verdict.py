@@ -1,6 +1,6 @@
 import pytest
 
-from fitguard.records import Fault, Sample
+from fitguard.records import Fault, Sample, Stop
 from fitguard.sizes import KIB, MIB
 from traces import BASE, judge, report_of, samples
 
@@ -86,6 +86,8 @@ def test_missing_samples_are_never_clean_but_do_not_excuse_a_leak():
         (STEADY, "out_of_memory", 137, {"on_leak": "warn"}, 23),
         (STEADY, "crashed", 7, {}, 7),
         (STEADY, "interrupted", 143, {}, 143),
+        (STEADY, "interrupted", 0, {}, 23),
+        (STEADY, "finished", 0, {"on_leak": "restart"}, 0),
         ([0] * 20, "out_of_memory", 137, {}, 137),
         ([], "finished", 0, {}, 0),
         ([], "finished", 0, {"require_verdict": True}, 24),
@@ -143,3 +145,26 @@ def test_without_epochs_growth_is_given_per_step():
     [leak] = judge(records, tolerance=100 * MIB).findings
     assert (leak.severity, leak.per, leak.rate, leak.bytes_per_epoch) == ("leak", "step", 10 * KIB, None)
     assert judge(records, allow_growth=100 * MIB).verdict == "clean"
+
+
+def test_a_pool_whose_use_wanders_is_no_leak_and_does_not_blur_one():
+    wandering = [276, 278, 284, 283, 281, 280, 287, 286, 285, 284, 289, 288, 290, 294, 292, 290]
+    records = samples(wandering, field="tensors")
+    assert judge(records).verdict == "clean"
+    for sample in records:
+        sample.heap += 3 * MIB * sample.epochs
+    assert judge(records).findings[0].bytes_per_epoch == 3 * MIB
+
+
+@pytest.mark.parametrize(
+    ("mib", "settings", "verdict"),
+    [
+        ([0, 300, 600], {}, "leak"),
+        ([0, 300, 305], {}, "inconclusive"),
+        ([50 * epoch for epoch in range(20)], {"tolerance": 100 * MIB}, "leak"),
+        ([0.1 * epoch for epoch in range(20)], {}, "clean"),
+    ],
+)
+def test_growth_that_used_up_the_memory_is_a_leak(mib, settings, verdict):
+    records = [*samples(mib), Stop(process="", reason="memory", unwinds=False)]
+    assert judge(records, memory_limit=1200 * MIB, **settings).verdict == verdict

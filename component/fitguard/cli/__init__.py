@@ -4,8 +4,8 @@ import sys
 
 import typer
 
-from fitguard.cli import env, report, run
-from fitguard.errors import EXIT_USAGE, UsageError
+from fitguard.cli import env, report, run, sync
+from fitguard.errors import EXIT_FAILED, EXIT_USAGE, FitguardError, UsageError
 
 app = typer.Typer(
     help="Run TensorFlow training scripts, log their memory to MLflow, and fail on a leak.",
@@ -18,13 +18,14 @@ app = typer.Typer(
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(env.env)
 app.command()(report.report)
+app.command()(sync.sync)
 
 
 def main() -> None:
     try:
         app(prog_name="fitguard")
-    except UsageError as error:
+    except FitguardError as error:
         from fitguard.reports.terminal import say
 
         say(str(error), "red")
-        sys.exit(EXIT_USAGE)
+        sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)

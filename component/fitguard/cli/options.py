@@ -1,5 +1,6 @@
 """Options that several commands share. Each is also a FITGUARD_* variable."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -31,4 +32,5 @@ MemoryLimit = Annotated[
     option("memory-limit", "SIZE", "Default, and at most: the container's limit, else the machine's memory."),
 ]
 RequireVerdict = Annotated[bool, option("require-verdict", None, "Fail an inconclusive run too, with exit code 24.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's output or checkpoint folder.")]
 Json = Annotated[bool, option("json", None, "Print JSON.")]

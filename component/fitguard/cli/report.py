@@ -1,15 +1,12 @@
 """fitguard report"""
 
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
-from fitguard.cli.options import AllowGrowth, MemoryLimit, RequireVerdict, Tolerance
+from fitguard.cli.options import AllowGrowth, MemoryLimit, RequireVerdict, RunFolder, Tolerance
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's output folder.")],
+    folder: RunFolder,
     tolerance: Tolerance = None,
     allow_growth: AllowGrowth = None,
     memory_limit: MemoryLimit = None,

@@ -33,13 +33,19 @@ def run(
             "on-leak",
             "POLICY",
             "fail (default): let training finish, then exit 23. stop: end training once the leak is confirmed. "
-            "warn: report it and exit 0.",
+            "warn: report it and exit 0. restart: finish by restarting from a checkpoint whenever memory runs short.",
         ),
     ] = "fail",
     tolerance: Tolerance = None,
     allow_growth: AllowGrowth = None,
     require_verdict: RequireVerdict = False,
     memory_limit: MemoryLimit = None,
+    checkpoint_dir: Annotated[
+        Path | None, option("checkpoint-dir", "DIR", "Save checkpoints and the journal here, and resume from them.")
+    ] = None,
+    checkpoint_every: Annotated[
+        str, option("checkpoint-every", "EPOCHS", "Epochs between checkpoints. Default: 1.")
+    ] = "1",
 ) -> None:
     """Run a training script and fail if it leaks memory."""
     from fitguard.settings import parse_settings
@@ -53,8 +59,10 @@ def run(
         allow_growth=allow_growth,
         require_verdict=require_verdict,
         memory_limit=memory_limit,
+        checkpoint_every=checkpoint_every,
     )
     destination = choose_destination(tracking_uri, experiment, run_name)
     variables = {"MLFLOW_TRACKING_URI": destination.uri} if tracking_uri else {}
     job = Job(target=script, arguments=arguments or (), is_module=module, variables=variables)
-    raise typer.Exit(supervise(job, settings, destination, output).exit_code)
+    report, _ = supervise(job, settings, destination, output, checkpoint_dir)
+    raise typer.Exit(report.exit_code)

@@ -64,11 +64,13 @@ def gather(finding: Finding, inspections: Sequence[Inspection]) -> Clues:
         first, last = each.epochs if finding.per == "epoch" else each.steps
         # A worker knows nothing of epochs. Of the other looks, those that ended before the growth began say nothing.
         wanted = (
-            each.of_worker if finding.signal == "workers" else each.process == finding.process and last > finding.since
+            each.of_worker
+            if finding.signal == "workers"
+            else each.process == finding.process and (last > finding.since or bool(each.sites))
         )
         if not wanted:
             continue
-        clues.span += last - max(first, finding.since - 1)
+        clues.span += last - (first if each.sites else max(first, finding.since - 1))
         clues.looks += 1
         clues.sites = each.sites or clues.sites
         clues.events.update(dict(each.events))

@@ -31,7 +31,17 @@ def explain(assessment: Assessment, inspections: Sequence[Inspection], tolerance
             [finding] if finding.severity == "bounded" else _split(gather(finding, inspections), excused, tolerance)
         )
     ]
-    return msgspec.structs.replace(assessment, findings=worst_first(findings))
+    # A leak comes back in each process after a restart, and is still one leak.
+    explained_first = sorted(worst_first(findings), key=lambda each: each.kind == "unknown")
+    distinct: dict[object, Finding] = {}
+    for each in explained_first:
+        twin = any((one.signal, one.severity) == (each.signal, each.severity) for one in distinct.values())
+        if each.kind != "unknown" or not twin:
+            distinct.setdefault(
+                (each.severity, each.signal, each.kind, *each.locations[:1], (each.holder or "").partition(" (")[0]),
+                each,
+            )
+    return msgspec.structs.replace(assessment, findings=worst_first(list(distinct.values())))
 
 
 def _split(clues: Clues, excused: set[str], tolerance: int) -> Iterator[Finding]:

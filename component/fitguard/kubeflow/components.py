@@ -39,6 +39,8 @@ def train(
     allow_growth: str = "",
     require_verdict: bool = False,
     memory_limit: str = "",
+    checkpoint_dir: str = "",
+    checkpoint_every: int = 1,
     defer_failure: bool = False,
 ) -> NamedTuple(
     "Outputs",
@@ -69,6 +71,8 @@ def train(
         allow_growth: As --allow-growth.
         require_verdict: As --require-verdict.
         memory_limit: As --memory-limit. It does not set the pod's limit.
+        checkpoint_dir: As --checkpoint-dir. On a volume, it lets a retry resume.
+        checkpoint_every: As --checkpoint-every.
         defer_failure: Pass with all outputs after a finished run, and leave its failure to a gate step.
     """
     inputs = dict(locals())

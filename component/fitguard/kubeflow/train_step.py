@@ -48,13 +48,16 @@ def run_train_step(inputs: dict[str, Any]) -> Outputs:
 
 
 def _train(inputs: dict[str, Any], scratch: Path) -> Report:
-    settings = parse_settings(**{name: inputs[name] for name in _SETTINGS})
+    settings = parse_settings(
+        **{name: inputs[name] for name in _SETTINGS}, checkpoint_every=int(inputs["checkpoint_every"])
+    )
     model = Path(inputs["model"].path).absolute()
     page = Path(inputs["report"].path).absolute()
     output = Path(inputs["output"] or scratch / "run").absolute()
+    checkpoints = Path(inputs["checkpoint_dir"]).absolute() if inputs["checkpoint_dir"] else None
     job = _job(inputs, model, scratch)
     model.mkdir(parents=True, exist_ok=True)
-    report = supervise(job, settings, _destination(inputs, scratch), output)
+    report, output = supervise(job, settings, _destination(inputs, scratch), output, checkpoints)
 
     if (output / "report.html").exists():
         shutil.copyfile(output / "report.html", page)
@@ -87,6 +90,7 @@ def _job(inputs: dict[str, Any], model: Path, scratch: Path) -> Job:
     job = Job(
         target=entry.target,
         arguments=arguments,
+        written_arguments=_words(inputs["args"], "args"),
         is_module=entry.is_module,
         directory=entry.root,
         variables={name: value for name, value in variables.items() if value},

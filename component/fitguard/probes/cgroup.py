@@ -5,6 +5,10 @@ from pathlib import Path
 
 # cgroup v1 spells "no limit" as a number near 2**63.
 _NO_LIMIT = 2**60
+_UNRECLAIMABLE: dict[int | None, tuple[str, ...]] = {
+    1: ("total_rss", "total_shmem"),
+    2: ("anon", "shmem", "pagetables", "kernel_stack", "slab_unreclaimable"),
+}
 
 
 class Cgroup:
@@ -35,6 +39,11 @@ class Cgroup:
     def memory_used(self) -> int | None:
         """Everything charged to the group, file cache included."""
         return _number(self._own("memory.current" if self.version == 2 else "memory.usage_in_bytes"))
+
+    def unreclaimable(self) -> int | None:
+        """Anonymous and shared memory, and the kernel's own where it is told."""
+        table = self._table("memory.stat")
+        return sum(table.get(name, 0) for name in _UNRECLAIMABLE.get(self.version, ())) or None
 
     def oom_kills(self) -> int | None:
         return self._table("memory.events" if self.version == 2 else "memory.oom_control").get("oom_kill")

@@ -65,7 +65,7 @@ class PoolEstimate:
             self._size = self._next_region = _power_of_two_above(tensors.peak)
         else:
             heap_before, before = self._before
-            if tensors.peak > before.peak or tensors.current > before.current:
+            if any(now > max(then, self._size / 2) for now, then in zip(tensors, before, strict=True)):
                 self._take_regions(heap - heap_before, tensors.peak)
         self._before = heap, tensors
         return self._size

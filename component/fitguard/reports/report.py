@@ -56,7 +56,7 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         ending=end.ending,
         exit_code=exit_code(end, assessment.verdict, settings),
         epochs=run.epochs,
-        restarts=0,
+        restarts=run.restarts,
         seconds=round(end.time - run.start.time, 3),
         peak_bytes=run.peak,
         mlflow_run_id=run.mlflow_run_id,
@@ -65,8 +65,20 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         settings=settings,
         findings=assessment.findings,
         source=source,
-        profile=memory_profile(run, run.peak),
+        profile=memory_profile(run, _memory_needed(run, end, assessment.findings)),
         suggestions=suggestions(run),
         faults=[fault.message for fault in run.faults],
         environment=environment_report(run.start.host, run.framework),
     )
+
+
+def _memory_needed(run: Run, end: End, findings: list[Finding]) -> int | None:
+    """What the script would take to finish. Of one that was cut short by plain need, that is a guess."""
+    if end.ending not in ("out_of_memory", "stopped") or run.peak is None:
+        return run.peak
+    leaks = [each for each in findings if each.severity == "leak" and each.resource == "memory"]
+    latest = run.series[leaks[0].process].last if leaks else None
+    if latest and latest.epochs_left is not None and leaks[0].bytes_per_epoch:
+        worst = [each.bytes_per_epoch or 0 for each in leaks if each.process == latest.process]
+        return run.peak + sum(worst) * latest.epochs_left
+    return 2 * run.peak

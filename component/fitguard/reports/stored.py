@@ -1,5 +1,6 @@
 """Reports on a run from its folder alone."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 
 from fitguard import journal
 from fitguard.errors import UsageError
+from fitguard.records import FORMAT
 from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
 from fitguard.settings import parse_settings
@@ -25,10 +27,18 @@ def report_again(folder: Path, **changes: Any) -> tuple[Report, Run]:
     given = {name: value for name, value in changes.items() if value is not None}
     parsed = parse_settings(**given)
     run = load_run(folder)
-    settings = msgspec.structs.replace(run.start.settings, **{name: getattr(parsed, name) for name in given})
+    settings = msgspec.structs.replace(run.settings, **{name: getattr(parsed, name) for name in given})
     report = build_report(run, run.end or presumed_end(run), settings)
+    store_reports(folder, report, run)
+    return report, run
+
+
+def store_reports(folder: Path, report: Report, run: Run) -> None:
+    with suppress(OSError, msgspec.DecodeError, RecursionError):
+        version = journal.format_of((folder / "report.json").read_bytes())
+        if version > FORMAT:
+            raise UsageError(f"{folder}/report.json has format {version}, from a newer fitguard. Upgrade to renew it.")
     try:
         write_reports(folder, report, run)
     except OSError as error:
         raise UsageError(f"cannot write to {folder} ({error.strerror}). Copy it to where you can write.") from None
-    return report, run

@@ -81,7 +81,16 @@ def assessment_lines(result: Assessment | Report) -> list[str]:
 
 
 def closing_lines(report: Report) -> list[str]:
-    return [outcome_line(report)]
+    lines = [outcome_line(report)]
+    if report.ending == "out_of_memory":
+        limit, advised = format_size(report.settings.memory_limit), report.profile.recommended_limit_bytes
+        cause = {
+            "leak": f"The leak used up the limit of {limit}.",
+            "clean": f"No leak was found: the script needs more than the limit of {limit}.",
+            "inconclusive": f"No leak was confirmed: the script needs more than the limit of {limit}.",
+        }[report.verdict]
+        lines.append(f"{cause} Try a limit of {format_size(advised)}." if advised else cause)
+    return lines
 
 
 def outcome_line(report: Report) -> str:
@@ -93,5 +102,6 @@ def outcome_line(report: Report) -> str:
         "interrupted": "The script was interrupted",
     }[report.ending]
     epochs = f" after {report.epochs} epoch{'s' * (report.epochs != 1)}" if report.epochs else ""
+    epochs += f" and {report.restarts} restart{'s' * (report.restarts != 1)}" if report.restarts else ""
     peak = f" Peak memory {format_size(report.peak_bytes)}." if report.peak_bytes else ""
     return f"{ending}{epochs}.{peak} Exit code {report.exit_code}."

@@ -31,7 +31,7 @@ def suggestions(run: Run) -> list[Suggestion]:
 
 def _for_steps(run: Run, sample: Sample) -> Iterator[Suggestion]:
     """A step's own memory (activations and gradients) matters only where the limit is near."""
-    places = [("memory", sample.tree or 0, sample.need or 0, run.start.settings.memory_limit)]
+    places = [("memory", sample.tree or 0, sample.need or 0, run.settings.memory_limit)]
     places += [(name, *figures, sample.gpu_limits.get(name)) for name, figures in sample.gpus.items()]
     for name, between, peak, limit in places:
         if not limit or peak < _TIGHT * limit or peak - between < peak / 3:

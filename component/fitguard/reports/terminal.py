@@ -1,17 +1,19 @@
 """What fitguard prints. All of it goes to stderr, and is coloured only on a terminal."""
 
+import os
 import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
-from fitguard.records import Start
 from fitguard.reports import story
 from fitguard.reports.curve import memory_curve
 from fitguard.reports.report import Report
+from fitguard.settings import Settings
 from fitguard.sizes import MIB, format_size
 from fitguard.verdict.run import Run
 
@@ -34,9 +36,13 @@ def warn(message: str) -> None:
     say(message, "yellow")
 
 
-def print_start(start: Start) -> None:
-    limit = format_size(start.settings.memory_limit)
-    say(f"watching {shlex.join(start.command)} (memory limit {limit}, on leak: {start.settings.on_leak})")
+def short_path(path: Path) -> str:
+    return str(path).removeprefix(os.getcwd() + os.sep)
+
+
+def print_start(command: Sequence[str], settings: Settings) -> None:
+    limit = format_size(settings.memory_limit)
+    say(f"watching {shlex.join(command)} (memory limit {limit}, on leak: {settings.on_leak})")
 
 
 def print_summary(report: Report, run: Run) -> None:

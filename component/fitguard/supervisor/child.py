@@ -1,9 +1,11 @@
 """The script's process: starting it, passing signals on to it and ending it."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -12,6 +14,7 @@ import msgspec
 
 from fitguard.probes.workers import descendants
 from fitguard.settings import WATCH_VARIABLE, Assignment
+from fitguard.supervisor import reaper
 from fitguard.supervisor.job import Job
 from fitguard.supervisor.job_control import JobControl
 
@@ -20,27 +23,74 @@ INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PASSED_ON = (signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP, signal.SIGWINCH)
 
 
-def script_environment(job: Job, assignment: Assignment) -> dict[str, str]:
-    variables = {**os.environ, **job.variables, WATCH_VARIABLE: msgspec.json.encode(assignment).decode()}
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_BOOT_FOLDER), variables.get("PYTHONPATH")]))
-    # A script that inherited it would take our run over, rename it and end it.
-    variables.pop("MLFLOW_RUN_ID", None)
-    return variables
+class Signals:
+    """Catches the signals that are meant for the script."""
+
+    def __init__(self, on_interrupt: Callable[[], None]) -> None:
+        self.interrupted: int | None = None
+        self._group: int | None = None
+        self._on_interrupt = on_interrupt
+        caught = [each for each in (*INTERRUPTS, *_PASSED_ON) if signal.getsignal(each) != signal.SIG_IGN]
+        self._before = {number: signal.signal(number, self._catch) for number in caught}
+
+    def pass_to(self, group: int | None) -> None:
+        self._group = group
+        if self.interrupted:
+            self._send(self.interrupted)  # It came while no script was running.
+
+    def stop_catching(self) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def _catch(self, number: int, frame: FrameType | None) -> None:
+        self._send(number)
+        if number in INTERRUPTS and not self.interrupted:
+            self.interrupted = number
+            self._on_interrupt()
+
+    def _send(self, number: int) -> None:
+        if self._group:
+            with suppress(OSError):
+                os.killpg(self._group, number)
 
 
 class Child:
     """The script, in a process group of its own: a signal then reaches it once, whoever it was addressed to."""
 
-    def __init__(self, job: Job, variables: dict[str, str]) -> None:
-        self.interrupt: int | None = None
+    def __init__(self, job: Job, variables: Mapping[str, str], assignment: Assignment, signals: Signals) -> None:
+        marker = f"_FITGUARD_RUN_{secrets.token_hex(8)}"
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", "-S", reaper.__file__, marker],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
         self._process = subprocess.Popen(
-            [sys.executable, *job.command], cwd=job.directory, env=variables, close_fds=False, preexec_fn=os.setpgrp
+            [sys.executable, *job.command],
+            cwd=job.directory,
+            env={**_with_hooks(variables, assignment), marker: "1"},
+            close_fds=False,
+            preexec_fn=os.setpgrp,
         )
         self.pid = self._process.pid
+        self._reaper.stdin.write(str(self.pid).encode())  # type: ignore[union-attr]
         self._terminal = JobControl(self.pid)
-        for number in (*INTERRUPTS, *_PASSED_ON):
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._pass_on)
+        self._signals = signals
+        signals.pass_to(self.pid)
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._signals.pass_to(None)
+        self._terminal.close()
+        self._reaper.communicate()
+
+    @property
+    def interrupted(self) -> bool:
+        return self._signals.interrupted is not None
 
     def wait(self, seconds: float) -> int | None:
         """The exit status as a shell gives it, or None if the script is still running after `seconds`."""
@@ -49,7 +99,6 @@ class Child:
         except subprocess.TimeoutExpired:
             self._terminal.follow_script()
             return None
-        self._terminal.take_back()
         return 128 - status if status < 0 else status
 
     def kill(self) -> None:
@@ -57,9 +106,10 @@ class Child:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    def _pass_on(self, number: int, frame: FrameType | None) -> None:
-        if number in INTERRUPTS:
-            self.interrupt = number
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.pid, number)
+
+def _with_hooks(variables: Mapping[str, str], assignment: Assignment) -> dict[str, str]:
+    # A script that inherited MLFLOW_RUN_ID would take our run over, rename it and end it.
+    result = {name: value for name, value in variables.items() if name != "MLFLOW_RUN_ID"}
+    result[WATCH_VARIABLE] = msgspec.json.encode(assignment).decode()
+    result["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_BOOT_FOLDER), variables.get("PYTHONPATH")]))
+    return result

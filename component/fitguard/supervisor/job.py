@@ -2,17 +2,15 @@
 
 import importlib.util
 import os
-import secrets
 import sys
-import time
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from fitguard.errors import UsageError
-from fitguard.journal import JOURNAL_NAME
-from fitguard.reports.files import REPORT_NAMES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +20,24 @@ class Job:
     is_module: bool = False
     directory: Path = field(default_factory=Path.cwd)
     variables: Mapping[str, str] = field(default_factory=dict)
+    # The arguments as the user wrote them, if paths that change from retry to retry have been filled in since.
+    written_arguments: Sequence[str] | None = None
 
     @property
     def command(self) -> list[str]:
         """The words that follow `python`."""
         return [*(["-m"] if self.is_module else []), self.target, *self.arguments]
+
+    @property
+    def identity(self) -> int:
+        """The same for every attempt at one run."""
+        arguments = self.arguments if self.written_arguments is None else self.written_arguments
+        return zlib.crc32(os.fsencode("\0".join([os.path.basename(self.target), *arguments])))
+
+    @cached_property
+    def script_checksum(self) -> int:
+        path = self.directory / (f"{self.target.replace('.', os.sep)}.py" if self.is_module else self.target)
+        return zlib.crc32(b"\n".join(path.read_bytes().splitlines())) if path.is_file() else 0
 
 
 def check_job(job: Job) -> None:
@@ -60,20 +71,3 @@ def _finds(module: str, job: Job) -> bool:
         folders = [folder for spec in specs if spec for folder in spec.submodule_search_locations or ()]
         specs = [PathFinder.find_spec(name, folders)]
     return any(specs)
-
-
-def claim_output(folder: Path | None) -> Path:
-    """Create the run's empty journal, which no other run can then take, and return its path."""
-    try:
-        if folder is None:
-            folder = Path("fitguard-runs", time.strftime("%Y%m%d-%H%M%S-") + secrets.token_hex(3))
-        folder.mkdir(parents=True, exist_ok=True)
-        if any((folder / name).exists() for name in (JOURNAL_NAME, *REPORT_NAMES)):
-            raise UsageError(f"output: {folder} already holds a run. Choose another folder, or move that run away.")
-        (folder / JOURNAL_NAME).touch(exist_ok=False)
-    except OSError as error:
-        remedy = "Choose another folder with --output"
-        if isinstance(error, PermissionError) and os.path.exists("/.dockerenv"):
-            remedy += ', or start the container with --user "$(id -u):$(id -g)"'
-        raise UsageError(f"output: cannot write to {folder} ({error.strerror}). {remedy}.") from None
-    return (folder / JOURNAL_NAME).absolute()

@@ -23,13 +23,18 @@ class JobControl:
             return
         with suppress(OSError):
             if cause == signal.SIGTSTP or os.tcgetpgrp(self._terminal) != os.getpgrp():
-                self.take_back()
+                self._take_back()
                 os.kill(os.getpid(), signal.SIGSTOP)  # Until the shell's `fg` or `bg`.
             else:
                 self._give_to(self._terminal, self._script)
             os.killpg(self._script, signal.SIGCONT)
 
-    def take_back(self) -> None:
+    def close(self) -> None:
+        self._take_back()
+        if self._terminal is not None:
+            os.close(self._terminal)
+
+    def _take_back(self) -> None:
         with suppress(OSError):
             if self._terminal is not None and os.tcgetpgrp(self._terminal) == self._script:
                 self._give_to(self._terminal, os.getpgrp())

@@ -1,118 +1,153 @@
-"""One run from start to end."""
+"""One run from start to end, over all the processes of the script that it takes."""
 
 import os
-import signal
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from fitguard import journal
+from fitguard.errors import UsageError
 from fitguard.probes import host
-from fitguard.probes.cgroup import memory_cgroup
-from fitguard.records import FORMAT, End, Peak, Record, Start
+from fitguard.records import FORMAT, Attempt, End, Start
 from fitguard.redaction import redact, redact_command
-from fitguard.reports import story, terminal
+from fitguard.reports import terminal
 from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
 from fitguard.settings import Assignment, Settings
-from fitguard.sizes import MIB
-from fitguard.supervisor.child import INTERRUPTS, Child, script_environment
-from fitguard.supervisor.job import Job, check_job, claim_output
-from fitguard.supervisor.usage import TreeUsage
+from fitguard.supervisor.attempt import follow
+from fitguard.supervisor.child import Child, Signals
+from fitguard.supervisor.folders import Folders, claimed
+from fitguard.supervisor.job import Job, check_job
+from fitguard.supervisor.ledger import Ledger
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.uploader import Uploader
-from fitguard.verdict.run import Run
 
-_POLL_SECONDS = 0.1
-# How long a stopped script may take over its `finally` blocks and `atexit` handlers.
-_STOP_GRACE_SECONDS = 10.0
+_MOST_RESTARTS = 1000
 _UPLOAD_SECONDS = 25.0
 # A local store cannot be down, but creating one is slow, and other runs may be queueing for it.
 _LOCAL_UPLOAD_SECONDS = 300.0
 _INTERRUPTED_UPLOAD_SECONDS = 5.0
 
 
-def supervise(job: Job, settings: Settings, destination: Destination, output: Path | None) -> Report:
+def supervise(
+    job: Job, settings: Settings, destination: Destination, output: Path | None, checkpoints: Path | None = None
+) -> tuple[Report, Path]:
+    """The report, and the folder that it was written to."""
     check_job(job)
     limit = min(host.memory_limit(), settings.memory_limit or host.memory_limit())
     settings = msgspec.structs.replace(settings, memory_limit=limit)
-    start = Start(
-        format=FORMAT,
-        time=time.time(),
-        command=redact_command(job.command),
-        settings=settings,
-        host=host.host_facts(),
-        directory=redact(str(job.directory.resolve())),
-    )
-    return _Supervisor(job, start, claim_output(output)).run(destination)
+    with claimed(output, checkpoints, job.identity) as folders:
+        start = folders.earlier or Start(
+            format=FORMAT,
+            time=time.time(),
+            command=redact_command(job.command),
+            settings=settings,
+            host=host.host_facts(),
+            directory=redact(str(job.directory.resolve())),
+            identity=job.identity,
+            tracking=destination.to_journal(),
+        )
+        saves_to = folders.journal.parent if checkpoints else None
+        if settings.on_leak == "restart":
+            saves_to = saves_to or folders.output / "checkpoints"
+        return _Supervisor(job, settings, destination, folders, start, saves_to).run(limit), folders.output
 
 
 class _Supervisor:
-    def __init__(self, job: Job, start: Start, journal_path: Path) -> None:
-        self._job, self._journal, self._settings = job, journal_path, start.settings
-        self._reader = journal.Reader(journal_path)
-        self._run = Run(start)
+    def __init__(
+        self,
+        job: Job,
+        settings: Settings,
+        destination: Destination,
+        folders: Folders,
+        start: Start,
+        saves_to: Path | None,
+    ) -> None:
+        self._job, self._settings, self._destination = job, settings, destination
+        self._folders, self._saves_to = folders, saves_to
+        self._ledger = Ledger(folders.journal, start)
+        self._run = self._ledger.run
+        # Taken before the uploader configures MLflow through this process's environment.
+        self._variables = {**os.environ, **job.variables}
 
-    def run(self, destination: Destination) -> Report:
-        self._write(self._run.start)
-        terminal.print_start(self._run.start)
-        assignment = Assignment(journal=str(self._journal), settings=self._settings, supervisor=os.getpid())
-        child = Child(self._job, script_environment(self._job, assignment))
-        uploader = Uploader(destination, self._run.start, self._journal)
-        end = self._follow(child)
-        self._write(end)
+    def run(self, limit: int) -> Report:
+        end = self._earlier_end()
+        if not self._folders.earlier:
+            self._ledger.write(self._run.start)
+        uploader = Uploader(self._destination, self._run, self._folders.journal, self._folders.output)
+        signals = Signals(on_interrupt=uploader.mark_killed)
+        if end is None:
+            terminal.print_start(self._run.start.command, self._settings)
+            end = self._train(signals, limit)
+            self._ledger.write(end)
 
-        report = build_report(self._run, end, self._settings)
+        report = build_report(self._run, end, self._run.settings)
         terminal.print_summary(report, self._run)
         if self._publish(report):
-            terminal.say(f"Report: {os.path.relpath(self._journal.parent / 'report.html')}")
-        seconds = _LOCAL_UPLOAD_SECONDS if destination.sqlite_file else _UPLOAD_SECONDS
-        if child.interrupt:
-            seconds = _INTERRUPTED_UPLOAD_SECONDS
+            terminal.say(f"Report: {terminal.short_path(self._folders.output / 'report.html')}")
+        seconds = _LOCAL_UPLOAD_SECONDS if self._destination.sqlite_file else _UPLOAD_SECONDS
+        signals.stop_catching()
+        seconds = _INTERRUPTED_UPLOAD_SECONDS if signals.interrupted else seconds
         if uploader.close(report, lambda: self._publish(report), seconds) and uploader.mirror:
             terminal.say(f"MLflow: {uploader.mirror.where_to_look}")
         return report
 
-    def _follow(self, child: Child) -> End:
-        usage = TreeUsage(child.pid)
-        oom_kills = memory_cgroup().oom_kills()
-        kill_at = None
-        while (status := child.wait(_POLL_SECONDS)) is None:
-            self._catch_up()
-            if (size := usage.read()) and size > (self._run.peak or 0) + MIB:
-                self._write(Peak(size=size))
-            if self._run.stop:
-                kill_at = kill_at or time.monotonic() + _STOP_GRACE_SECONDS * self._run.stop.unwinds
-                if time.monotonic() >= kill_at:
-                    child.kill()
-        self._catch_up()
-        if self._run.stop:
-            ending = "stopped"
-        elif status == 128 + signal.SIGKILL and memory_cgroup().oom_kills() != oom_kills:
-            ending = "out_of_memory"
-        elif child.interrupt or status - 128 in INTERRUPTS:
-            ending = "interrupted"
-        else:
-            ending = "crashed" if status else "finished"
-        return End(time=time.time(), ending=ending, status=status)
+    def _earlier_end(self) -> End | None:
+        """The end of a run that has nothing left to do. A retry must never turn its leak into a pass."""
+        end, edited = self._run.end, self._run.attempt and self._run.attempt.script != self._job.script_checksum
+        if end and end.ending in ("finished", "stopped"):
+            if edited:
+                raise UsageError(
+                    f"checkpoint-dir: {self._saves_to} holds the finished run of an earlier version of the script. "
+                    "Choose another folder."
+                )
+            terminal.warn(f"the run in {self._saves_to} has ended already, so its verdict is repeated.")
+            return end
+        if edited:
+            terminal.warn("the script has changed since its checkpoints were written.")
+        return None
 
-    def _catch_up(self) -> None:
-        warned = self._run.confirmed
-        with suppress(OSError):
-            self._run.extend(self._reader.read())
-        if (leak := self._run.confirmed) and not warned:
-            terminal.warn(f"leak confirmed: {story.growth_phrase(leak)}. {story.forecast_sentence(leak)}")
+    def _train(self, signals: Signals, limit: int) -> End:
+        restart = False
+        while True:
+            end = self._attempt(signals, limit, restart)
+            stop = self._run.stop
+            if stop and stop.reason == "refused":
+                terminal.say(f"{'giving up the restart: ' * restart}{stop.message}", "red")
+                return msgspec.structs.replace(end, ending="out_of_memory") if restart else end
+            if end.ending != "out_of_memory" or self._settings.on_leak != "restart" or signals.interrupted:
+                return end
+            if not self._run.progressed or self._run.restarts >= _MOST_RESTARTS:
+                terminal.say(
+                    "giving up: no further epoch was saved before memory ran short. Raise the limit, or in a custom "
+                    "loop use fitguard.Checkpoints.",
+                    "red",
+                )
+                return end
+            terminal.warn(f"memory is short after {self._run.epochs} epochs: starting the script again.")
+            restart = True
 
-    def _write(self, record: Record) -> None:
-        with suppress(OSError):  # A full disk costs the report, never the training.
-            journal.append(self._journal, record)
+    def _attempt(self, signals: Signals, limit: int, restart: bool) -> End:
+        assignment = Assignment(
+            journal=str(self._folders.journal),
+            settings=self._settings,
+            supervisor=os.getpid(),
+            identity=self._job.identity,
+            checkpoint_dir=str(self._saves_to) if self._saves_to else None,
+            resumes=self._run.attempt is not None,
+            local_store=self._destination.sqlite_file is not None,
+        )
+        self._ledger.write(
+            Attempt(time=time.time(), settings=self._settings, restart=restart, script=self._job.script_checksum)
+        )
+        with Child(self._job, self._variables, assignment, signals) as child:
+            return follow(child, self._ledger, limit)
 
     def _publish(self, report: Report) -> bool:
         try:
-            write_reports(self._journal.parent, report, self._run)
+            self._folders.copy_journal_to_output()
+            write_reports(self._folders.output, report, self._run)
         except OSError as error:
-            terminal.warn(f"cannot write the report to {self._journal.parent}: {error.strerror}.")
+            terminal.warn(f"cannot write the report to {self._folders.output}: {error.strerror}.")
             return False
         return True

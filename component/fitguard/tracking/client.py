@@ -8,8 +8,11 @@ from typing import Any
 
 from filelock import FileLock
 
+from fitguard.records import Start
+from fitguard.redaction import redact
 from fitguard.tracking.destination import Destination
 
+_KEY_TAG = "fitguard.journal"
 _CLIENT_VARIABLES = {
     # MLflow's defaults block for minutes on a closed port. The uploader does its own retrying.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
@@ -30,20 +33,36 @@ def configure_client() -> None:
         logging.getLogger(name).propagate = False
 
 
-def open_run(destination: Destination, default_name: str, start_time: float) -> tuple[Any, Any]:
-    """The client, and the info of the run to log into."""
+def open_run(destination: Destination, default_name: str, start: Start, known_id: str | None) -> tuple[Any, Any]:
+    """The client, and the info of the run to log into: the same one, however often it is asked for."""
     from mlflow import MlflowClient, set_tracking_uri
+    from mlflow.exceptions import MlflowException
 
     set_tracking_uri(destination.uri)  # Proxied artifacts find their server through the global setting.
     with _creation_lock(destination):
         if destination.sqlite_file and not destination.sqlite_file.exists():
             _create_store(destination.sqlite_file)
         client = MlflowClient(destination.uri)
-        if destination.run_id:
-            return client, client.get_run(destination.run_id).info
+        if run_id := destination.run_id or known_id:
+            try:
+                return client, client.get_run(run_id).info
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
         experiment_id = _experiment_id(client, destination)
+        # The run may exist although we never learnt its id: the answer was lost, or we were killed.
+        key = f"{start.time:.6f}-{start.identity:x}"
+        for run in client.search_runs([experiment_id], f"tags.`{_KEY_TAG}` = '{key}'", max_results=1):
+            return client, run.info
         name = destination.run_name or default_name
-        return client, client.create_run(experiment_id, int(start_time * 1000), run_name=name).info
+        return client, client.create_run(experiment_id, int(start.time * 1000), {_KEY_TAG: key}, name).info
+
+
+def cause_of(error: BaseException) -> str:
+    """The innermost error says it best: MLflow wraps a refused connection in four others."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return redact(" ".join(str(error).split()))[:300] or type(error).__name__
 
 
 def _create_store(store: Path) -> None:

@@ -3,9 +3,10 @@
 import os
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from fitguard.errors import UsageError
@@ -34,6 +35,9 @@ class Destination:
     def is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
 
+    def to_journal(self) -> dict[str, Any]:
+        return {**asdict(self), "uri": redact(self.uri), "tags": {k: redact(v) for k, v in self.tags.items()}}
+
     def where_to_look(self, experiment_id: str, run_id: str) -> str:
         uri = redact(self.uri)
         if self.is_server:
@@ -58,6 +62,15 @@ def choose_destination(
         run_id=ids.get("MLFLOW_RUN_ID") or None,
         tags=tags or {},
     )
+
+
+def destination_from_journal(stored: dict[str, Any], uri: str | None) -> Destination:
+    """A stored run's destination, or `uri`. The journal has no credentials: MLFLOW_TRACKING_URI may supply them."""
+    inherited = os.environ.get("MLFLOW_TRACKING_URI", "")
+    uri = uri or (inherited if redact(inherited) == stored.get("uri") else stored.get("uri"))
+    chosen = choose_destination(uri, stored.get("experiment"), stored.get("run_name"), stored.get("tags"))
+    ids = stored if redact(chosen.uri) == stored.get("uri") else {}
+    return replace(chosen, run_id=ids.get("run_id"), experiment_id=ids.get("experiment_id"))
 
 
 def _checked(uri: str) -> str:

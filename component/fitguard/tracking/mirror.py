@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from fitguard import journal
-from fitguard.records import Start
 from fitguard.reports.environment import flattened
 from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.markdown import description
@@ -14,15 +13,19 @@ from fitguard.tracking.client import open_run
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.metrics import summary_metrics, valid_key
 from fitguard.tracking.points import Points
+from fitguard.verdict.run import Run
 
 _BATCH = 1000
 _LONGEST_VALUE = 5000
 
 
 class Mirror:
-    def __init__(self, destination: Destination, start: Start, journal_path: Path) -> None:
+    def __init__(self, destination: Destination, run: Run, journal_path: Path) -> None:
+        start = run.start
         script = next(word for word in start.command if word != "-m")
-        self._client, info = open_run(destination, Path(script).name, start.time)
+        self._client, info = open_run(destination, Path(script).name, start, run.mlflow_run_id)
+        if info.status != "RUNNING":
+            self._client.update_run(info.run_id, "RUNNING")
         self.run_id: str = info.run_id
         self.where_to_look = destination.where_to_look(info.experiment_id, info.run_id)
         self._tags = {"mlflow.source.name": script, "fitguard.command": shlex.join(start.command), **destination.tags}
@@ -46,21 +49,30 @@ class Mirror:
             self._unsent += [Metric(*point) for point in self._points.in_place_of_epochs()]
         self._flush()
 
-    def send_outcome(self, report: Report) -> None:
-        """The few facts that matter most, for when there is little time left."""
+    def set_status(self, status: str) -> None:
+        self._client.set_terminated(self.run_id, status)
+
+    def finish(self, report: Report, folder: Path) -> None:
+        """What matters most goes first, since there may be little time left."""
+        self._send_outcome(report)
+        self.send_new_samples(final=True)
+        self._send_reports(report, folder)
+
+    def _send_outcome(self, report: Report) -> None:
         status = "KILLED" if report.ending == "interrupted" else "FAILED" if report.exit_code else "FINISHED"
         tags = {
             "fitguard.verdict": report.verdict,
             "fitguard.ending": report.ending,
+            "fitguard.restarts": str(report.restarts),
             "fitguard.exit_code": str(report.exit_code),
             "mlflow.note.content": description(report),
         }
         if report.script_mlflow_run_ids:
             tags["fitguard.script_run_ids"] = ",".join(report.script_mlflow_run_ids)
         self._set_tags(tags)
-        self._client.set_terminated(self.run_id, status)
+        self.set_status(status)
 
-    def send_reports(self, report: Report, folder: Path) -> None:
+    def _send_reports(self, report: Report, folder: Path) -> None:
         from mlflow.entities import Metric, Param
 
         facts = {

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fitguard.records import Forecast, Metrics, Record, Sample
+from fitguard.records import Attempt, Forecast, Metrics, Record, Sample
 from fitguard.sizes import MIB
 from fitguard.tracking.metrics import memory_metrics, script_metrics
+from fitguard.verdict.epochs import EpochCount
 
 _BY_STEP = ("live_mib", "rss_mib", "anonymous_mib")
 
@@ -20,13 +21,21 @@ class Point(NamedTuple):
 
 class Points:
     def __init__(self) -> None:
-        self._epochs = 0
+        self._count = EpochCount()
+        self._restarts = 0
+        self._repeated = False
         self._without_epochs: list[Sample] = []
+
+    @property
+    def _epochs(self) -> int:
+        return self._count.total
 
     def of(self, record: Record) -> list[Point]:
         match record:
             case Sample(ends_epoch=True):
-                self._epochs += 1
+                self._repeated = not self._count.add(record)
+                if self._repeated:
+                    return []
                 self._without_epochs.clear()
                 return _points(script_metrics(record.metrics) | memory_metrics(record), record.time, self._epochs - 1)
             case Sample():
@@ -35,7 +44,10 @@ class Points:
                 figures = memory_metrics(record)
                 shown = {f"memory_by_step/{name}": figures.get(f"memory/{name}") for name in _BY_STEP}
                 return _points(shown, record.time, record.steps)
-            case Metrics():
+            case Attempt(restart=True):
+                self._restarts += 1
+                return _points({"summary/restarts": self._restarts}, record.time, self._epochs)
+            case Metrics() if not self._repeated:
                 return _points(script_metrics(record.metrics), record.time, self._epochs - 1)
             case Forecast(leak=leak):
                 low, high = leak.rate_interval

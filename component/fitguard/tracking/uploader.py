@@ -1,34 +1,41 @@
 """Keeps MLflow up to date from a thread, so that nothing ever waits for it."""
 
+import shlex
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from fitguard import journal
-from fitguard.records import Start, Tracked
+from fitguard.records import Tracked
 from fitguard.redaction import redact
 from fitguard.reports import terminal
 from fitguard.reports.report import Report
-from fitguard.tracking.client import configure_client
+from fitguard.tracking.client import cause_of, configure_client
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.mirror import Mirror
+from fitguard.verdict.run import Run
 
 _INTERVAL_SECONDS = 2.0
-_LONGEST_BACKOFF_SECONDS = 30.0
-_ATTEMPTS_AT_THE_END = 3
+_LONGEST_BACKOFF_SECONDS = 15.0
+_PAUSES_AT_THE_END = (0, 0.5, 1.5)
 
 
 class Uploader:
-    def __init__(self, destination: Destination, start: Start, journal_path: Path) -> None:
+    def __init__(self, destination: Destination, run: Run, journal_path: Path, output: Path) -> None:
         self.mirror: Mirror | None = None
-        self._destination, self._start, self._journal = destination, start, journal_path
-        self._closing = threading.Event()
-        self._finish: Callable[[Mirror], None] = lambda mirror: None
-        self._warned = self._delivered = False
+        self._destination, self._run, self._journal, self._output = destination, run, journal_path, output
+        self._wake = threading.Event()
+        self._finish: Callable[[Mirror], None] | None = None
+        self._warned = self._delivered = self._killed = False
         self._thread = threading.Thread(target=self._work, name="uploader", daemon=True)
         configure_client()
         self._thread.start()
+
+    def mark_killed(self) -> None:
+        """At once, without waiting for the script to end: a pod may have only a second left."""
+        self._killed = True
+        self._wake.set()
 
     def close(self, report: Report, publish: Callable[[], object], seconds: float) -> bool:
         """Send the rest. `publish` writes the report's files, once the run's id is in it. True if all arrived."""
@@ -37,12 +44,10 @@ class Uploader:
             if report.mlflow_run_id != mirror.run_id:
                 report.mlflow_run_id = mirror.run_id
                 publish()
-            mirror.send_outcome(report)
-            mirror.send_new_samples(final=True)
-            mirror.send_reports(report, self._journal.parent)
+            mirror.finish(report, self._output)
 
         self._finish = finish
-        self._closing.set()
+        self._wake.set()
         self._thread.join(seconds)
         if not self._delivered:
             self._warn("no answer in time")
@@ -50,22 +55,35 @@ class Uploader:
 
     def _work(self) -> None:
         pause = 0.0
-        while not self._closing.wait(pause):
-            sent = self._attempt(Mirror.send_new_samples)
+        while self._finish is None:
+            sent = self._attempt(self._update)
             pause = _INTERVAL_SECONDS if sent else min(2 * pause + 1, _LONGEST_BACKOFF_SECONDS)
-        self._delivered = any(self._attempt(self._finish) for _ in range(_ATTEMPTS_AT_THE_END))
+            self._wake.wait(pause)
+            self._wake.clear()
+        for pause in _PAUSES_AT_THE_END:
+            self._wake.clear()
+            self._wake.wait(pause)
+            if self._attempt(self._finish):
+                self._delivered = True
+                return
+
+    def _update(self, mirror: Mirror) -> None:
+        if self._killed:
+            mirror.set_status("KILLED")
+            self._killed = False
+        mirror.send_new_samples()
 
     def _attempt(self, send: Callable[[Mirror], None]) -> bool:
         try:
             send(self.mirror or self._connect())
         except Exception as error:
-            self._warn(_cause(error))
+            self._warn(cause_of(error))
             return False
         return True
 
     def _connect(self) -> Mirror:
         try:
-            self.mirror = Mirror(self._destination, self._start, self._journal)
+            self.mirror = Mirror(self._destination, self._run, self._journal)
             return self.mirror
         finally:
             if self.mirror or not self._warned:
@@ -75,13 +93,8 @@ class Uploader:
     def _warn(self, cause: str) -> None:
         if not self._warned:
             self._warned = True
+            folder = shlex.quote(terminal.short_path(self._output))
             terminal.warn(
-                f"cannot log to MLflow at {redact(self._destination.uri)}: {cause}. Training is not affected."
+                f"cannot log to MLflow at {redact(self._destination.uri)}: {cause}. Training is not affected. If the "
+                f"run is incomplete there afterwards, send it with: fitguard sync {folder}"
             )
-
-
-def _cause(error: BaseException) -> str:
-    """The innermost error says it best: MLflow wraps a refused connection in four others."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return redact(" ".join(str(error).split()))[:300] or type(error).__name__

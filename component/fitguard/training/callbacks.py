@@ -121,6 +121,8 @@ class MemoryMonitor(keras.callbacks.Callback):
             if self._call and self._call.get("steps_per_epoch") is None:
                 for each in self._caches:
                     each.end_reading(watch.steps, exhausted=True)
+            planned = (self.params or {}).get("epochs")
+            watch.epochs_left = planned - epoch - 1 if planned else None
             watch.end_epoch(logs or {})
 
     def on_train_end(self, logs: Any = None) -> None:

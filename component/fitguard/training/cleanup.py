@@ -77,7 +77,7 @@ class Cleaner:
         self._collection_seconds = time.perf_counter() - started
         budget.spend(self._collection_seconds)
         self._collected_level = _in_use()
-        if level - self._collected_level > _GROWN / 2:
+        if level - self._collected_level > max(_GROWN / 2, growth / 8):
             self._fruitless = 0
         elif growth > _GROWN:
             self._fruitless += 1

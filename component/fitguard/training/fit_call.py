@@ -3,7 +3,16 @@
 from typing import Any
 
 # The same in Keras 2 and 3.
-_POSITIONS = {"x": 0, "y": 1, "batch_size": 2, "epochs": 3, "callbacks": 5, "initial_epoch": 11, "steps_per_epoch": 12}
+_POSITIONS = {
+    "x": 0,
+    "y": 1,
+    "batch_size": 2,
+    "epochs": 3,
+    "callbacks": 5,
+    "shuffle": 8,
+    "initial_epoch": 11,
+    "steps_per_epoch": 12,
+}
 
 
 class FitCall:

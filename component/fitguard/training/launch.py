@@ -11,11 +11,10 @@ from fitguard.training import supervision, worker_inspection
 
 
 def install() -> None:
-    task = supervision.assignment()
-    if task is None:
+    if supervision.assignment() is None:
         return
     os.register_at_fork(after_in_child=worker_inspection.listen)
-    if os.getppid() != task.supervisor:
+    if not supervision.is_script_itself():
         worker_inspection.listen()
     _when_imported("tensorflow", _hook_tensorflow)
     _when_imported("keras", _hook_keras)
@@ -32,9 +31,12 @@ def _when_imported(name: str, hook: Callable[[ModuleType], None]) -> None:
 
 def _hook_tensorflow(tf: ModuleType) -> None:
     from fitguard.training import loop_hooks, runtime_hooks
+    from fitguard.training.checkpoints import progress
 
     runtime_hooks.install(tf)
     loop_hooks.install(tf)
+    if (task := supervision.assignment()) and task.checkpoint_dir:
+        progress.install(tf)
     _freeze_libraries()
 
 

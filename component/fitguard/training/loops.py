@@ -49,6 +49,10 @@ class Loop:
             self._watch.begin_epoch()
         self._watch.step(_LEAST_STEPS_IN_A_PASS if self._passes or self._marked else 1)
 
+    def begin_marked_epoch(self) -> None:
+        self._marked = True
+        self._watch.begin_epoch()
+
     def mark_epoch(self, metrics: Mapping[str, Any]) -> None:
         # The first mark follows the end of the first pass, which has been counted already.
         if self._marked or self._watch.steps != self._boundary_step:
@@ -56,7 +60,13 @@ class Loop:
         elif metrics:
             self._watch.amend_epoch(metrics)
         self._marked = True
-        self._watch.stop_if_asked()
+
+    def resume_after(self, epochs_done: int) -> None:
+        self._watch.number_epochs_on(epochs_done)
+
+    def epochs_once_saved(self) -> int:
+        """A loop that saves at the end of its body does so before `epochs` marks that epoch."""
+        return self._watch.epochs_done + (self._marked and self._watch.steps != self._boundary_step)
 
     def _close_abandoned(self) -> None:
         """A loop that was left by `break` counts only once training goes on: else the script may be tearing down."""
@@ -102,5 +112,8 @@ def epoch(**metrics: float) -> None:
 def epochs(iterable: Iterable[Item]) -> Iterator[Item]:
     """Yields from `iterable`, and marks an epoch after each item: `for epoch in fitguard.epochs(range(10)):`."""
     for item in iterable:
+        with Shield("marking an epoch", loses_sample=True):
+            if loop := current_loop():
+                loop.begin_marked_epoch()
         yield item
         epoch()

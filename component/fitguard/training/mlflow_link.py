@@ -11,7 +11,8 @@ from fitguard.records import ScriptRun, Tracked
 from fitguard.training import supervision
 from fitguard.training.patching import wrap_method
 
-_LONGEST_WAIT_SECONDS = 120
+_WAIT_FOR_STORE_SECONDS = 120
+_WAIT_FOR_SERVER_SECONDS = 3
 
 
 def install(mlflow: Any) -> None:
@@ -27,7 +28,7 @@ def _our_run_id() -> str | None:
     if task is None:
         return None
     reader = journal.Reader(task.journal)
-    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    deadline = time.monotonic() + (_WAIT_FOR_STORE_SECONDS if task.local_store else _WAIT_FOR_SERVER_SECONDS)
     while time.monotonic() < deadline:
         if attempts := [record for record in reader.read() if isinstance(record, Tracked)]:
             return attempts[-1].run_id

@@ -23,12 +23,11 @@ class _Stopped(SystemExit):
             _exit_now()
 
 
-def stop_script(reason: str) -> NoReturn:
+def stop_script(reason: str, message: str = "") -> NoReturn:
     _flush()
-    task = supervision.assignment()
-    unwinds = bool(task and os.getppid() == task.supervisor and threading.current_thread() is threading.main_thread())
+    unwinds = supervision.is_script_itself() and threading.current_thread() is threading.main_thread()
     with supervision.Shield("noting the stop"):
-        supervision.write(Stop(process=supervision.process_name(), reason=reason, unwinds=unwinds))
+        supervision.write(Stop(process=supervision.process_name(), reason=reason, message=message, unwinds=unwinds))
     if unwinds:
         raise _Stopped(EXIT_LEAK)
     # An exception would end only this thread or child, and whoever waits for it would carry on. So stand still

@@ -10,7 +10,7 @@ from types import TracebackType
 import msgspec
 
 from fitguard import journal
-from fitguard.records import Fault, Record
+from fitguard.records import Fault, Notice, Record
 from fitguard.redaction import redact
 from fitguard.settings import WATCH_VARIABLE, Assignment
 
@@ -36,6 +36,22 @@ os.register_at_fork(after_in_child=process_name.cache_clear)
 def write(record: Record) -> None:
     if task := assignment():
         journal.append(task.journal, record)
+
+
+def is_script_itself() -> bool:
+    """False in the script's children."""
+    task = assignment()
+    return task is not None and os.getppid() == task.supervisor
+
+
+@cache
+def notify(message: str) -> None:
+    """Tell the user, once."""
+    with Shield("passing on a message"):
+        if assignment():
+            write(Notice(message=redact(message)))
+        else:
+            print(f"fitguard: {message}", file=sys.stderr)
 
 
 class Shield:

@@ -11,7 +11,9 @@ from fitguard.sizes import KIB, MIB
 class Suspicion:
     def __init__(self, tolerance: int) -> None:
         self._step = max(4 * KIB, min(tolerance, DEFAULT_TOLERANCE))
-        self._recent: deque[int] = deque(maxlen=3)
+        # Samples at the ends of epochs and between steps, each compared with their like.
+        self._tracks: dict[bool, deque[int]] = {kind: deque(maxlen=3) for kind in (False, True)}
+        self._recent = self._tracks[True]
         self._marks: list[int] | None = None
         self._levels: list[int] = []
 
@@ -22,6 +24,7 @@ class Suspicion:
         counts = ((sample.threads or 0) + (sample.files or 0)) * self._step // 2
         self._levels = [held, (sample.anonymous or 0) * self._step // MIB, counts]
         self._marks = list(map(min, self._marks or self._levels, self._levels))
+        self._recent = self._tracks[sample.ends_epoch]
         self._recent.append(held)
 
     def is_rising(self) -> bool:

@@ -15,6 +15,7 @@ from fitguard.settings import Settings
 from fitguard.training import stopping, supervision
 from fitguard.training.cleanup import cleaner
 from fitguard.training.investigator import Investigator
+from fitguard.training.outlook import Outlook
 from fitguard.training.pacing import Pacing
 from fitguard.training.sampler import Sampler
 from fitguard.training.supervision import Shield
@@ -28,6 +29,10 @@ class Watch:
         self.series = Series(supervision.process_name())
         self.investigator = Investigator(settings, self.series, sink)
         self.steps = self.fits_running = 0
+        self.epochs_left: int | None = None
+        self.before_stop: Callable[[], None] | None = None
+        self._outlook = Outlook(settings.memory_limit) if may_stop_script and settings.memory_limit else None
+        self._epochs_before: int | None = None
         self._stops = may_stop_script and settings.on_leak == "stop"
         self._sink = sink
         self._sampler = Sampler()
@@ -35,6 +40,15 @@ class Watch:
         self._sampling = threading.RLock()  # Fits may run in several threads.
         self._epochs = self._fits = 0
         self._epoch_started = time.perf_counter()
+
+    @property
+    def epochs_done(self) -> int:
+        """In the whole run, if this process has resumed it."""
+        return self._epochs + (self._epochs_before or 0)
+
+    def number_epochs_on(self, done: int | None = None) -> None:
+        """From now on samples carry their number, so that an epoch that is trained twice is logged once."""
+        self._epochs_before = (self.epochs_done if done is None else done) - self._epochs
 
     def begin_fit(self) -> None:
         self._fits += 1
@@ -45,7 +59,9 @@ class Watch:
         return []
 
     def begin_epoch(self) -> None:
-        self.stop_if_asked()
+        if self._outlook and not self._outlook.next_epoch_fits:
+            self._stop("memory")
+        self.stop_if_asked(between_epochs=True)
         self._epoch_started = time.perf_counter()
 
     def step(self, least_steps_between_samples: int, count: int = 1) -> None:
@@ -67,9 +83,14 @@ class Watch:
     def amend_epoch(self, logs: Mapping[str, Any]) -> None:
         self._sink(Metrics(process=self.series.process, time=time.time(), metrics=_scalars(logs)))
 
-    def stop_if_asked(self) -> None:
+    def stop_if_asked(self, *, between_epochs: bool = False) -> None:
         if self._stops and self.investigator.confirmed:
-            stopping.stop_script("leak")
+            self._stop("leak", saves=between_epochs)
+
+    def _stop(self, reason: str, *, saves: bool = True) -> None:
+        if saves and self.before_stop:
+            self.before_stop()
+        stopping.stop_script(reason)
 
     def _sample(self, logs: Mapping[str, Any] | None) -> None:
         with self._sampling, Shield("sampling", loses_sample=True):
@@ -81,6 +102,8 @@ class Watch:
                 steps=self.steps,
                 fit=self._fits,
                 ends_epoch=logs is not None,
+                number=None if self._epochs_before is None else self.epochs_done,
+                epochs_left=self.epochs_left,
             )
             self._sampler.fill(sample)
             if cleaned := cleaner().take_result():
@@ -91,6 +114,8 @@ class Watch:
                 sample.seconds = round(started - self._epoch_started, 6)
             with Shield("looking into growth", loses_sample=True):
                 self.investigator.review(sample, self._sampler.fill)
+            if self._outlook:
+                self._outlook.observe(sample)
             sample.pause = round(time.perf_counter() - started, 6)
             self._sink(sample)
             sample.metrics = {}  # The series may keep the sample, and has no use for them.

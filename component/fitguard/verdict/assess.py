@@ -6,9 +6,9 @@ from fitguard.findings import Assessment, Finding, worst_first
 from fitguard.records import Sample
 from fitguard.settings import Settings
 from fitguard.sizes import MIB, format_size
-from fitguard.verdict.evidence import MIN_EPOCHS, by_epoch, by_step
+from fitguard.verdict.evidence import MIN_EPOCHS, by_all_epochs, by_epoch, by_step
 from fitguard.verdict.series import Series
-from fitguard.verdict.weighing import allowance, findings_in
+from fitguard.verdict.weighing import allowance, exhausting_growth, findings_in
 
 # A stop acts on a prefix of the run, in which warm-up can still pass for a leak.
 _LARGE_GROWTH = 64 * MIB
@@ -17,7 +17,17 @@ _EPOCHS_TO_CONFIRM_LARGE = 7
 _STEPS_TO_CONFIRM_LARGE = 1000
 
 
-def assess(series: Series, settings: Settings) -> Assessment:
+def assess(series: Series, settings: Settings, *, exhausted: bool = False) -> Assessment:
+    """`exhausted` says that memory ran out while this process was training."""
+    usual = _assess(series, settings)
+    if exhausted and usual.verdict != "leak" and series.last:
+        for evidence in filter(None, (by_epoch(series), by_step(series), by_all_epochs(series))):
+            if leaks := exhausting_growth(evidence, series.last, settings):
+                return Assessment(verdict="leak", findings=worst_first(leaks))
+    return usual
+
+
+def _assess(series: Series, settings: Settings) -> Assessment:
     latest, epochs, steps = series.last, by_epoch(series), by_step(series)
     if latest is None or not (epochs or steps):
         return _inconclusive(

@@ -34,6 +34,12 @@ def by_epoch(series: Series) -> Evidence | None:
     )
 
 
+def by_all_epochs(series: Series) -> Evidence | None:
+    """For a run that memory cut short of `MIN_EPOCHS`, with no epoch to spare for warm-up."""
+    samples = series.by_epoch.samples()
+    return Evidence("epoch", samples, 1, []) if MIN_POINTS - 1 <= len(samples) < MIN_EPOCHS else None
+
+
 def by_step(series: Series) -> Evidence | None:
     samples = series.by_step.samples()
     if not samples:

@@ -13,7 +13,10 @@ _SHORTEST_WINDOW = 0.1
 _STEADY_RATIO = 3.0
 _FORGIVEN_STEPS = 2
 _OUTLIER_RATIO = 2.0
-_SWING_FACTOR = 2.0
+# Growth must exceed the series' own swings this many times.
+SWINGS = 2.0
+# A pool hands out chunks of up to twice the size asked for, so its use wanders by megabytes under a large model.
+POOL_SWINGS = 6.0
 _QUIET_TAIL = 0.15
 _EVEN_RATIO = 1.3
 
@@ -27,20 +30,22 @@ class Growth(NamedTuple):
     ongoing: bool = True
 
 
-def ongoing_growth(points: Sequence[Point]) -> Growth | None:
+def ongoing_growth(points: Sequence[Point], swings: float = SWINGS) -> Growth | None:
     """Growth that lasts to the last point."""
-    if len(points) < MIN_POINTS or _never_rises(points):
+    if len(points) < MIN_POINTS - 1 or _never_rises(points):
         return None
-    return _growth_at_end(_on_grid(_lower_envelope(points)), _swing(points))
+    if len(points) < MIN_POINTS:
+        return _two_like_rises(points)
+    return _growth_at_end(_on_grid(_lower_envelope(points)), swings * _swing(points))
 
 
-def ended_growth(points: Sequence[Point]) -> Growth | None:
+def ended_growth(points: Sequence[Point], swings: float = SWINGS) -> Growth | None:
     """Growth that was sustained for a time, and then levelled off."""
     if len(points) <= MIN_POINTS or _never_rises(points):
         return None
     floor = _on_grid(_lower_envelope(points))
     rises = _Window(floor).rises
-    growth = _growth_at_end(floor[: rises[-1] + 1], _swing(points)) if rises else None
+    growth = _growth_at_end(floor[: rises[-1] + 1], swings * _swing(points)) if rises else None
     return growth and growth._replace(ongoing=False)
 
 
@@ -59,12 +64,18 @@ def bridged(points: Sequence[Point], gaps: Sequence[int]) -> Sequence[Point]:
     return result
 
 
+def _two_like_rises(points: Sequence[Point]) -> Growth | None:
+    """All that three points can show. They are judged only when memory ran out before there was a fourth."""
+    low, high = sorted((y1 - y0) / (x1 - x0) for (x0, y0), (x1, y1) in pairwise(points))
+    return Growth(low, low, high, points[-1][1] - points[0][1], points[0][0]) if _are_even([low, high]) else None
+
+
 def _never_rises(points: Sequence[Point]) -> bool:
     return points[-1][1] <= min(y for _, y in points)
 
 
-def _growth_at_end(floor: Sequence[Point], swing: float) -> Growth | None:
-    windows = [each for each in _windows(floor) if each.is_sustained() and each.total > _SWING_FACTOR * swing]
+def _growth_at_end(floor: Sequence[Point], least: float) -> Growth | None:
+    windows = [each for each in _windows(floor) if each.is_sustained() and each.total > least]
     if not windows:
         return None
     longest = windows[0]

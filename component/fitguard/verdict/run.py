@@ -4,17 +4,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY
-from fitguard.findings import Assessment, Finding, worst_first
+from fitguard.findings import Assessment, worst_first
 from fitguard.records import (
+    Attempt,
     End,
     Fault,
-    Forecast,
     Framework,
     Inspection,
     Peak,
     Profile,
     Record,
     Sample,
+    Saved,
     ScriptRun,
     Start,
     Stop,
@@ -23,6 +24,7 @@ from fitguard.records import (
 )
 from fitguard.settings import Settings
 from fitguard.verdict.assess import assess
+from fitguard.verdict.epochs import EpochCount
 from fitguard.verdict.series import Series
 
 _NEAR_LIMIT = 0.75
@@ -45,13 +47,25 @@ class Run:
         self.script_run_ids: list[str] = []
         self.mlflow_run_id: str | None = None
         self.peak: int | None = None
-        self.confirmed: Finding | None = None
+        self.attempt: Attempt | None = None
+        self.restarts = 0
+        # Whether this attempt has saved a checkpoint that no earlier one had.
+        self.progressed = False
+        self.out_of_memory: set[str] = set()
+        self._attempt_processes: set[str] = set()
+        self._marks: set[str] = set()
+        self._count = EpochCount()
         self.stop: Stop | None = None
         self.end: End | None = None
 
     @property
     def epochs(self) -> int:
-        return sum(series.epochs for series in self.series.values())
+        return self._count.total
+
+    @property
+    def settings(self) -> Settings:
+        """Those of the latest attempt: a retry may have been given more memory."""
+        return (self.attempt or self.start).settings
 
     @property
     def main_series(self) -> Series | None:
@@ -64,9 +78,17 @@ class Run:
                 case Sample():
                     if record.process not in self.series:
                         self.series[record.process] = Series(record.process)
+                        self._attempt_processes.add(record.process)
                     self.series[record.process].add(record)
-                case Forecast() if record.confirmed:
-                    self.confirmed = self.confirmed or record.leak
+                    if record.ends_epoch:
+                        self._count.add(record)
+                case Attempt():
+                    self.attempt, self.stop, self.end, self.progressed = record, None, None, False
+                    self.restarts += record.restart
+                    self._attempt_processes = set()
+                case Saved():
+                    self.progressed |= record.mark not in self._marks
+                    self._marks.add(record.mark)
                 case Inspection():
                     self.inspections.append(record)
                 case Profile():
@@ -85,13 +107,15 @@ class Run:
                     self.mlflow_run_id = record.run_id or self.mlflow_run_id
                 case Stop():
                     self.stop = self.stop or record
+                    if record.reason == "memory":
+                        self.out_of_memory |= self._attempt_processes
                 case End():
                     self.end = record
 
 
 def assess_run(run: Run, settings: Settings) -> Assessment:
     """The worst of the processes' verdicts. Each is judged alone, so one that has ended adds nothing to the next."""
-    assessments = [assess(series, settings) for series in run.series.values()]
+    assessments = [assess(each, settings, exhausted=each.process in run.out_of_memory) for each in run.series.values()]
     findings = worst_first([finding for each in assessments for finding in each.findings])
     verdicts = {each.verdict for each in assessments}
     if "leak" in verdicts:
@@ -109,7 +133,7 @@ def assess_run(run: Run, settings: Settings) -> Assessment:
 def presumed_end(run: Run) -> End:
     """The end of a run whose supervisor was killed. If it was close to its limit then, that is why."""
     latest = max((series.last.time for series in run.series.values() if series.last), default=run.start.time)
-    limit = run.start.settings.memory_limit
+    limit = run.settings.memory_limit
     near_limit = limit and run.peak and run.peak > _NEAR_LIMIT * limit
     return End(time=latest, ending="out_of_memory" if near_limit else "interrupted", status=EXIT_OUT_OF_MEMORY)
 
@@ -119,7 +143,7 @@ def exit_code(end: End, verdict: str, settings: Settings) -> int:
         return EXIT_LEAK
     if end.ending == "out_of_memory":
         return EXIT_LEAK if verdict == "leak" else EXIT_OUT_OF_MEMORY
-    if end.ending != "finished":
+    if end.status:
         return end.status
     if verdict == "leak" and settings.on_leak in ("fail", "stop"):
         return EXIT_LEAK

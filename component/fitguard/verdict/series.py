@@ -18,6 +18,8 @@ class Track:
         self._last: Sample | None = None
 
     def add(self, sample: Sample) -> None:
+        if self._last is not None and self.position(sample) <= self.position(self._last):
+            return
         self._last = sample
         self._offer(sample.live or sample.anonymous or 0, sample)
         while len(self._cells) > _MAX_CELLS:

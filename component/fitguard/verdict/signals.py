@@ -1,9 +1,11 @@
 """The places in which growth is looked for, and how each is read from a sample."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from fitguard.records import BYTES_PER_BLOCK, Sample
+from fitguard.verdict.growth import POOL_SWINGS, SWINGS, ended_growth, ongoing_growth
 
 Reading = Callable[[Sample], int | None]
 
@@ -15,6 +17,7 @@ class Signal(NamedTuple):
     # Pages that are touched for the first time add to what is resident, though the mapping was there all along.
     # So a resident figure counts only as far as the address space behind it grows too.
     mapped: Reading | None = None
+    swings: float = SWINGS
 
     @property
     def in_bytes(self) -> bool:
@@ -22,16 +25,27 @@ class Signal(NamedTuple):
 
 
 def signals_of(samples: Sequence[Sample]) -> list[Signal]:
+    heap = attrgetter("live") if _pool_use_grows(samples) else _live_outside_pool
     devices = sorted({device for sample in samples for device in sample.gpus})
     return [
-        Signal("heap", "memory", lambda sample: sample.live),
+        Signal("heap", "memory", heap),
         Signal("mappings", "memory", _resident_outside_heap, _mapped_outside_heap),
         Signal("shared", "memory", lambda sample: sample.shared, lambda sample: sample.other_mapped),
         Signal("workers", "memory", lambda sample: sample.workers, lambda sample: sample.workers_mapped),
-        *(Signal(device, device, _device_reading(device)) for device in devices),
+        *(Signal(device, device, _device_reading(device), swings=POOL_SWINGS) for device in devices),
         Signal("threads", "threads", lambda sample: sample.threads),
         Signal("files", "files", lambda sample: sample.files),
     ]
+
+
+def _pool_use_grows(samples: Sequence[Sample]) -> bool:
+    """If it does not, its wandering would only blur the exact figures of the heap."""
+    points = list(enumerate(float(sample.tensors or 0) for sample in samples))
+    return bool(ongoing_growth(points, POOL_SWINGS) or ended_growth(points, POOL_SWINGS))
+
+
+def _live_outside_pool(sample: Sample) -> int | None:
+    return None if sample.live is None else sample.live - (sample.tensors or 0)
 
 
 def _resident_outside_heap(sample: Sample) -> int | None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from math import ceil
 
+import msgspec
+
 from fitguard.findings import Finding
 from fitguard.records import Sample
 from fitguard.settings import Settings
@@ -20,6 +22,7 @@ _NOTICEABLE_TOTAL = 256 * KIB
 _NOTICEABLE_COUNT = 8
 # A buffer's bytes are an estimate. Growth that is left over within this share of the buffer's own is its error.
 _BUFFER_ERROR = 0.05
+_EXHAUSTING_SHARE = 0.05
 
 
 def allowance(baseline: Sample, settings: Settings) -> int:
@@ -39,6 +42,13 @@ def findings_in(evidence: Evidence, latest: Sample, settings: Settings) -> list[
     ]
 
 
+def exhausting_growth(evidence: Evidence, latest: Sample, settings: Settings) -> list[Finding]:
+    """Sustained growth that took a real part of the limit is a leak, whatever the thresholds allow."""
+    least = round(_EXHAUSTING_SHARE * (settings.memory_limit or 0))
+    findings = findings_in(evidence, latest, msgspec.structs.replace(settings, tolerance=0, allow_growth=least))
+    return [finding for finding in findings if finding.severity == "leak"]
+
+
 class _Scale:
     def __init__(self, evidence: Evidence, latest: Sample, settings: Settings) -> None:
         self._evidence, self._latest, self._settings = evidence, latest, settings
@@ -56,7 +66,7 @@ class _Scale:
                     buffered_rate += growth.rate
                     yield self._finding("bounded", signal, growth, kind="bounded-buffer", holder=name, cap_bytes=cap)
         for find in (ongoing_growth, ended_growth):
-            growth = find(points)
+            growth = find(points, signal.swings)
             if growth and signal.mapped:
                 backing = find(self._points(signal.mapped))
                 growth = min(growth, backing, key=lambda each: each.rate) if backing else None

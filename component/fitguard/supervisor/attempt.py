@@ -1,0 +1,58 @@
+"""Follows one process of the script to its end, and ends it first when it must."""
+
+import signal
+import time
+
+from fitguard.errors import EXIT_USAGE
+from fitguard.probes.cgroup import memory_cgroup
+from fitguard.probes.pressure import Pressure
+from fitguard.records import End, Peak, Stop
+from fitguard.sizes import GIB, MIB
+from fitguard.supervisor.child import INTERRUPTS, Child
+from fitguard.supervisor.ledger import Ledger
+from fitguard.supervisor.usage import TreeUsage
+
+_LONGEST_POLL_SECONDS = 0.1
+_SHORTEST_POLL_SECONDS = 0.003
+# About as fast as a process can touch new pages. Polls come often enough to catch that.
+_FASTEST_GROWTH_PER_SECOND = 4 * GIB
+# How long a stopped script may take over its `finally` blocks and `atexit` handlers.
+_STOP_GRACE_SECONDS = 10.0
+
+
+def follow(child: Child, ledger: Ledger, limit: int) -> End:
+    run, usage, pressure = ledger.run, TreeUsage(child.pid), Pressure(limit)
+    oom_kills = memory_cgroup().oom_kills()
+    kill_at, pause = None, _SHORTEST_POLL_SECONDS
+    while (status := child.wait(pause)) is None:
+        size = usage.read() or 0
+        room = pressure.headroom(size)
+        if room is not None and room <= 0:
+            child.kill()
+            if not run.stop:
+                ledger.write(Stop(process="", reason="memory", unwinds=False))
+        if size > (run.peak or 0) + MIB:
+            ledger.write(Peak(size=size))
+        ledger.catch_up()
+        if run.stop:
+            kill_at = kill_at or time.monotonic() + _STOP_GRACE_SECONDS * run.stop.unwinds
+            if time.monotonic() >= kill_at:
+                child.kill()
+        seconds_left = _LONGEST_POLL_SECONDS if room is None else room / _FASTEST_GROWTH_PER_SECOND
+        pause = min(_LONGEST_POLL_SECONDS, max(_SHORTEST_POLL_SECONDS, seconds_left))
+    ledger.catch_up()
+    if not run.stop and status == 128 + signal.SIGKILL and memory_cgroup().oom_kills() != oom_kills:
+        ledger.write(Stop(process="", reason="memory", unwinds=False))
+    return _end(run.stop, status, interrupted=child.interrupted)
+
+
+def _end(stop: Stop | None, status: int, *, interrupted: bool) -> End:
+    if stop and stop.reason == "refused":
+        return End(time=time.time(), ending="crashed", status=EXIT_USAGE)
+    if stop:
+        ending = "stopped" if stop.reason == "leak" else "out_of_memory"
+    elif interrupted or status - 128 in INTERRUPTS:
+        ending = "interrupted"
+    else:
+        ending = "crashed" if status else "finished"
+    return End(time=time.time(), ending=ending, status=status)

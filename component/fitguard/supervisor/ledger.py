@@ -1,0 +1,41 @@
+"""The supervisor's view of the journal. It stays right about its own records even when the disk is full."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from fitguard import journal
+from fitguard.records import Fault, Forecast, Notice, Record, Start
+from fitguard.reports import story, terminal
+from fitguard.verdict.run import Run
+
+
+class Ledger:
+    def __init__(self, path: Path, start: Start) -> None:
+        self.path = path
+        self.run = Run(start)
+        self._reader = journal.Reader(path)
+        self._warned_of_leak = self._lost_records = False
+        self.run.extend(self._reader.read())  # What earlier attempts had to say has been said.
+
+    def write(self, record: Record) -> None:
+        try:
+            journal.append(self.path, record)
+        except OSError as error:
+            self.catch_up()
+            self.run.extend([record])
+            if not self._lost_records:
+                self._lost_records = True
+                message = f"cannot write to {self.path}: {error.strerror}"
+                terminal.warn(f"{message}. Training goes on.")
+                self.run.extend([Fault(process="", message=message, lost_sample=True)])
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        with suppress(OSError):
+            for record in self._reader.read():
+                self.run.extend([record])
+                if isinstance(record, Notice):
+                    terminal.warn(record.message)
+                elif isinstance(record, Forecast) and record.confirmed and not self._warned_of_leak:
+                    self._warned_of_leak, leak = True, record.leak
+                    terminal.warn(f"leak confirmed: {story.growth_phrase(leak)}. {story.forecast_sentence(leak)}")

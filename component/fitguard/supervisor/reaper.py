@@ -1,0 +1,45 @@
+"""Ends whatever the script has left running, even if the supervisor itself is killed.
+
+Run as a script, this file waits for its standard input to close, which happens however the supervisor ends. It imports
+only the standard library, since its memory counts against the run's limit.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
+
+def reap(marker: bytes, group: int | None) -> None:
+    """Kill the script's process group, every process that inherited its marker, and their descendants."""
+    killed: set[int] = set()
+    while left := _descendants(marker, group) - killed:
+        for pid in left:
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        killed |= left
+    with suppress(OSError):
+        if group:
+            os.killpg(group, signal.SIGKILL)
+
+
+def _descendants(marker: bytes, group: int | None) -> set[int]:
+    parents, found = {}, set()
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ())):
+        with (
+            suppress(OSError),
+            open(f"/proc/{pid}/stat", "rb") as stat,
+            open(f"/proc/{pid}/environ", "rb") as variables,
+        ):
+            _, parent, its_group = stat.read().rpartition(b")")[2].split()[:3]
+            parents[pid] = int(parent)
+            if int(its_group) == group or marker in variables.read():
+                found.add(pid)
+    while children := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= children
+    return found
+
+
+if __name__ == "__main__":
+    script = sys.stdin.read()
+    reap(sys.argv[1].encode(), int(script) if script else None)

@@ -1,0 +1,38 @@
+"""Sends a stored run to MLflow. Sending it again adds nothing."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from fitguard import journal
+from fitguard.errors import FitguardError
+from fitguard.records import Tracked
+from fitguard.redaction import redact
+from fitguard.reports.report import build_report
+from fitguard.reports.stored import load_run, store_reports
+from fitguard.tracking.client import cause_of, configure_client
+from fitguard.tracking.destination import destination_from_journal
+from fitguard.tracking.mirror import Mirror
+from fitguard.verdict.run import presumed_end
+
+
+def sync_run(folder: Path, tracking_uri: str | None) -> str:
+    """Returns where to look at the run."""
+    run = load_run(folder)
+    path = folder / journal.JOURNAL_NAME
+    destination = destination_from_journal(run.start.tracking, tracking_uri)
+    report = build_report(run, run.end or presumed_end(run), run.settings)
+    configure_client()
+    try:
+        mirror = Mirror(destination, run, path)
+        if mirror.run_id != run.mlflow_run_id:
+            with suppress(OSError):
+                journal.end_torn_line(path)
+                journal.append(path, Tracked(run_id=mirror.run_id))
+        report.mlflow_run_id = mirror.run_id
+        store_reports(folder, report, run)
+        mirror.finish(report, folder)
+    except FitguardError:
+        raise
+    except Exception as error:
+        raise FitguardError(f"cannot log to MLflow at {redact(destination.uri)}: {cause_of(error)}.") from None
+    return mirror.where_to_look

@@ -1,0 +1,1 @@
+"""Saving training as it goes, and resuming it in a new process."""

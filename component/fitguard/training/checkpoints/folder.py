@@ -1,0 +1,40 @@
+"""The checkpoints of one fit among the files of the checkpoint folder."""
+
+import re
+from pathlib import Path
+
+from fitguard.training import supervision
+from fitguard.training.checkpoints.archive import Archive, DamagedError
+
+KEPT = 3
+_OURS = re.compile(r"fitguard-fit(\d+)-epoch(\d+)\.ckpt")
+
+
+class FitFolder:
+    def __init__(self, folder: Path, fit: int) -> None:
+        self._folder, self._fit = folder, fit
+        self.end = folder / f"fitguard-fit{fit:04}-end.ckpt"
+
+    def after_epoch(self, epoch: int) -> Path:
+        return self._folder / f"fitguard-fit{self._fit:04}-epoch{epoch:06}.ckpt"
+
+    def newest_whole(self) -> Archive | None:
+        own = [path for (fit, _), path in reversed(self._epoch_files()) if fit == self._fit]
+        candidates = [self.end, *own] if self.end.exists() else own
+        for index, path in enumerate(candidates, 1):
+            try:
+                return Archive(path)
+            except DamagedError:
+                then = "trying the one before" if index < len(candidates) else "this fit starts from its beginning"
+                supervision.notify(f"the checkpoint {path} is damaged: {then}.")
+        return None
+
+    def prune(self, epoch: int) -> None:
+        """Counts back from the one just written: a later one is damaged, and must not push a good one out."""
+        earlier = [path for position, path in self._epoch_files() if position <= (self._fit, epoch)]
+        for path in earlier[:-KEPT]:
+            path.unlink()
+
+    def _epoch_files(self) -> list[tuple[tuple[int, int], Path]]:
+        matches = ((_OURS.fullmatch(path.name), path) for path in self._folder.glob("fitguard-fit*"))
+        return sorted(((int(match[1]), int(match[2])), path) for match, path in matches if match)

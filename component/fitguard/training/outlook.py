@@ -1,0 +1,28 @@
+"""Whether one more epoch fits in memory."""
+
+from collections import deque
+from itertools import pairwise
+
+from fitguard.probes.pressure import Pressure
+from fitguard.records import Sample
+from fitguard.sizes import MIB
+
+_LEAST_RISE = MIB // 4
+_SAFETY_FACTOR = 1.25
+
+
+class Outlook:
+    def __init__(self, limit: int) -> None:
+        self._pressure = Pressure(limit)
+        self._held: deque[int] = deque(maxlen=3)
+        self.next_epoch_fits = True
+
+    def observe(self, sample: Sample) -> None:
+        """A run that does not grow always fits, however close to the limit: its last epoch did."""
+        if not sample.ends_epoch or sample.tree is None or sample.need is None:
+            return
+        self._held.append((sample.live or sample.anonymous or 0) + (sample.shared or 0) + (sample.workers or 0))
+        rise = min(after - before for before, after in pairwise(self._held)) if len(self._held) == 3 else 0
+        room = self._pressure.headroom(sample.tree) if rise > _LEAST_RISE else None
+        # The epoch's peak may be no more than the rise itself, which is then not needed twice.
+        self.next_epoch_fits = room is None or room > sample.need - sample.tree + _SAFETY_FACTOR * rise

@@ -1,0 +1,172 @@
+"""Memory limits, checkpoints and restarts."""
+
+import json
+import shutil
+
+import pytest
+
+from fitguard.sizes import MIB
+from harness import ROOT, TINY_MODEL, steps_of
+
+TWO_FITS = """
+import hashlib, sys
+import keras, numpy as np
+
+keras.utils.set_random_seed(0)
+x, y = np.random.rand(64, 8).astype("float32"), np.random.rand(64, 1).astype("float32")
+
+class Net(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.body, self.drop, self.head = keras.layers.Dense(8), keras.layers.Dropout(0.3), keras.layers.Dense(1)
+
+    def call(self, inputs, training=False):
+        return self.head(self.drop(self.body(inputs), training=training))
+
+kept = []
+leak = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: kept.append(np.ones(int(sys.argv[1]) * 2**17)))
+model = Net()
+options = {"shuffle": False, "verbose": 0, "validation_split": 0.25}
+model.compile(keras.optimizers.Adam(keras.optimizers.schedules.ExponentialDecay(0.01, 4, 0.9)), "mse")
+print(model.fit(x, y, epochs=3, callbacks=[leak], **options).history)
+model.compile(keras.optimizers.Adam(0.3), "mse")
+own = [
+    keras.callbacks.ReduceLROnPlateau(patience=2),
+    keras.callbacks.EarlyStopping(patience=99, restore_best_weights=True),
+    keras.callbacks.CSVLogger("log.csv"),
+]
+history = model.fit(x, y, epochs=13, callbacks=[leak, *own], **options)
+print(history.history, history.epoch, own[1].best_epoch, len(open("log.csv").readlines()))
+print(hashlib.sha256(b"".join(w.tobytes() for w in model.get_weights())).hexdigest())
+"""
+
+CRASHING = """
+import os
+def crash(epoch, logs):
+    if str(epoch) == os.environ.get("CRASH_AT"):
+        os._exit(9)
+if os.environ.get("WIDER"):
+    model = keras.Sequential([keras.Input((8,)), keras.layers.Dense(2)])
+    model.compile("sgd", "mse")
+model.fit(x, y, epochs=16, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=crash), leak(2)])
+"""
+
+LOOP = """
+import hashlib, sys
+import tensorflow as tf
+import fitguard
+
+optimizer = keras.optimizers.Adam()
+checkpoints = fitguard.Checkpoints(model=model, optimizer=optimizer)
+for epoch in fitguard.epochs(range(checkpoints.restore(), 9)):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean((model(x) - y) ** 2)
+    optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
+    kept.append(np.ones(int(sys.argv[1]) * 2**17))
+    checkpoints.save(epoch + 1)
+print(hashlib.sha256(b"".join(w.tobytes() for w in model.get_weights())).hexdigest())
+"""
+
+RESTART = ("--on-leak", "restart", "--memory-limit", "1GiB")
+
+
+def test_a_restarted_run_ends_with_the_weights_of_an_unbroken_one(project):
+    project.write(TWO_FITS)
+    unbroken, result = project.python("train.py", 0), project.run(*RESTART, "train.py", 90)
+    assert result.stdout.splitlines()[-3:] == unbroken.stdout.splitlines(), result.stderr
+    report = result.report
+    assert (result.code, report["verdict"], report["ending"], report["epochs"]) == (0, "leak", "finished", 16)
+    assert (report["faults"], [each["kind"] for each in report["findings"]][:1]) == ([], ["kept-arrays"])
+    assert sum(each["severity"] == "leak" for each in report["findings"]) == 1
+    assert report["restarts"] == len(result.records("stop")) >= 2
+    assert "resuming fit 2 after epoch" in result.stderr and "the state of LambdaCallback" in result.stderr
+    client = project.mlflow()
+    assert len(client.search_runs(["0"])) == 1
+    assert steps_of(client, report["mlflow_run_id"], "loss") == list(range(16))
+    assert len(steps_of(client, report["mlflow_run_id"], "summary/restarts")) == report["restarts"]
+
+
+def test_a_custom_loop_restarts_through_the_helper(project):
+    project.write(TINY_MODEL, LOOP)
+    unbroken, result = project.python("train.py", 0), project.run(*RESTART, "train.py", 100)
+    assert (result.code, result.stdout, result.report["verdict"]) == (0, unbroken.stdout, "leak"), result.stderr
+    assert result.report["restarts"] >= 1
+    assert steps_of(project.mlflow(), result.report["mlflow_run_id"], "memory/live_mib") == list(range(9))
+    assert len(list(result.output.glob("checkpoints/fitguard-loop/*.index"))) == 3
+
+
+def test_a_script_that_resumes_by_itself_is_simply_started_again(project):
+    script = """
+    backup = keras.callbacks.BackupAndRestore("backup")
+    model.fit(x, y, epochs=9, verbose=0, callbacks=[backup, leak(100)])
+    print(int(model.optimizer.iterations))
+    """
+    project.write(TINY_MODEL, script)
+    result = project.run(*RESTART, "train.py")
+    assert (result.code, result.stdout, result.report["epochs"]) == (0, "18\n", 9), result.stderr
+    assert "the script resumes by itself" in result.stderr
+
+
+def test_a_leak_ends_at_an_epochs_boundary_with_a_checkpoint_and_the_limit_that_would_do(project):
+    project.write(TINY_MODEL, "model.fit(x, y, epochs=20, verbose=0, callbacks=[leak(100)])")
+    options = ["--memory-limit", "1GiB", "--checkpoint-dir", "saved", "--checkpoint-every", "50", "--on-leak", "warn"]
+    result = project.run(*options, "train.py")
+    report = result.report
+    assert (result.code, report["verdict"], report["ending"]) == (23, "leak", "out_of_memory")
+    assert [path.name for path in project.folder.glob("saved/*.ckpt")] == [
+        f"fitguard-fit0001-epoch{report['epochs']:06}.ckpt"
+    ]
+    assert 2300 * MIB < report["profile"]["recommended_limit_bytes"] < 3500 * MIB
+    assert "The leak used up the limit of 1 GiB. Try a limit of" in result.stderr
+
+
+def test_plain_need_is_stopped_short_of_the_limit_and_a_restart_gives_up(project):
+    project.write("import time\nkept = [b'x' * 2**20 + bytes([time.sleep(0.002) or 0]) for _ in range(2000)]")
+    result = project.run("--memory-limit", "300MiB", "--on-leak", "restart", "train.py")
+    assert (result.code, result.report["ending"], result.report["restarts"]) == (137, "out_of_memory", 0)
+    assert "giving up" in result.stderr and "needs more than the limit of 300 MiB" in result.stderr
+    assert project.mlflow().get_run(result.report["mlflow_run_id"]).info.status == "FAILED"
+
+
+def test_a_retry_resumes_past_a_damaged_checkpoint_and_never_turns_a_leak_into_a_pass(project):
+    project.write(TINY_MODEL, CRASHING)
+    theirs = project.write("not ours", name="saved/notes.ckpt")
+    saved = theirs.parent
+
+    def retry(*arguments, **variables):
+        command = ["run", "--output", "out", "--checkpoint-dir", "saved", "train.py", *arguments]
+        return project.fitguard(*command, env=variables, output=project.folder / "out")
+
+    def checkpoints():
+        return {path.name: path.read_bytes() for path in saved.glob("fitguard-*.ckpt")}
+
+    first = retry(CRASH_AT="14")
+    run_id, before = first.report["mlflow_run_id"], checkpoints()
+    assert (first.code, len(before)) == (9, 3)
+
+    for refused in (retry("--other"), retry(WIDER="1")):
+        assert (refused.code, checkpoints()) == (2, before)
+        assert "belongs to another" in refused.stderr
+
+    newest = saved / "fitguard-fit0001-epoch000014.ckpt"
+    content = bytearray(newest.read_bytes())
+    content[content.index(b"model/0") + 30] ^= 0xFF
+    newest.write_bytes(content)
+    second = retry()
+    assert "is damaged: trying the one before" in second.stderr and "after epoch 13" in second.stderr
+    assert (second.code, second.report["epochs"], second.report["mlflow_run_id"]) == (23, 16, run_id)
+
+    third = retry()
+    assert (third.code, third.report["verdict"]) == (23, "leak")
+    assert "verdict is repeated" in third.stderr and "watching" not in third.stderr
+    assert steps_of(project.mlflow(), run_id, "loss") == list(range(16))
+    assert theirs.read_text() == "not ours"
+
+
+@pytest.mark.parametrize("kind", ["fit", "loop"])
+def test_stored_checkpoints_of_format_1_still_resume(project, kind):
+    stored = ROOT / "tests/formats/1" / kind
+    shutil.copytree(stored, project.folder, dirs_exist_ok=True)
+    result = project.run("--checkpoint-dir", "saved", "train.py")
+    assert "resuming" in result.stderr
+    assert json.loads(result.stdout) == pytest.approx(json.loads((stored / "weights.json").read_text()), rel=1e-4)

@@ -1,0 +1,165 @@
+"""Outages, signals and kills."""
+
+import json
+import os
+import resource
+import signal
+import threading
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import psutil
+import pytest
+
+from harness import free_port, journal_records, steps_of, wait_for
+
+# Marks its own epochs, so that no test here has to wait for TensorFlow. Each line of its input is one epoch.
+EPOCHS_ON_DEMAND = """
+import sys, fitguard
+kept = []
+for _ in sys.stdin:
+    kept.append(b"x" * 2**21 + bytes(1))
+    fitguard.epoch(loss=float("nan"), done=len(kept))
+print("finished")
+"""
+
+
+@contextmanager
+def unreliable(server):
+    """A proxy for a real server. It answers with `fault["status"]` while that is set, or not at all for "silent"."""
+    fault, released = {"status": None, "requests": 0}, threading.Event()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, content = fault["status"], b"{}"
+            if status == "silent":
+                released.wait()
+                return
+            if status in (None, "lost answer"):
+                request = urllib.request.Request(server + self.path, body or None, self.headers, method=self.command)
+                try:
+                    code, content = 200, urllib.request.urlopen(request).read()
+                except urllib.error.HTTPError as error:
+                    code, content = error.code, error.read()
+                status = 500 if status else code
+            fault["requests"] += 1
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_GET = do_POST = do_PUT = relay
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}", fault
+        finally:
+            released.set()
+            proxy.shutdown()
+
+
+def train(run, epochs):
+    run.stdin.write("\n" * epochs)
+    run.stdin.flush()
+
+
+def tracked_id(project):
+    return next((each["run_id"] for each in journal_records(project.folder / "out", "tracked") if each["run_id"]), None)
+
+
+@pytest.mark.parametrize("status", [401, 403, 429, "silent", "closed"])
+def test_an_outage_changes_no_exit_code_and_sync_makes_up_for_it(project, server, status):
+    project.write(EPOCHS_ON_DEMAND)
+    with unreliable(server) as (uri, fault):
+        fault["status"] = status
+        uri = f"http://127.0.0.1:{free_port()}" if status == "closed" else uri
+        result = project.run("--tracking-uri", uri, "train.py", stdin="\n" * 8)
+    assert (result.code, result.stdout, result.report["mlflow_run_id"]) == (23, "finished\n", None)
+    [warning] = [line for line in result.ours if "cannot log to MLflow" in line]
+    assert {"silent": "timed out", "closed": "refused"}.get(status, str(status)) in warning
+    assert warning.endswith("fitguard sync out1")
+    if status == "closed":
+        assert project.fitguard("sync", "out1").code == 1
+        assert [project.fitguard("sync", "out1", "--tracking-uri", server).code for _ in range(2)] == [0, 0]
+        client, run_id = project.mlflow(server), result.report["mlflow_run_id"]
+        assert [steps_of(client, run_id, key) for key in ("loss", "memory/live_mib")] == [list(range(8))] * 2
+        assert steps_of(client, run_id, "summary/mean_mib") == [0]
+        assert client.get_run(run_id).info.status == "FAILED"
+
+
+def test_every_point_arrives_once_when_the_server_returns(project, server):
+    project.write(EPOCHS_ON_DEMAND)
+    client = project.mlflow(server)
+    with unreliable(server) as (uri, fault), project.started("--tracking-uri", uri, "train.py") as run:
+        train(run, 3)
+        run_id = wait_for(lambda: tracked_id(project))
+        wait_for(lambda: steps_of(client, run_id, "done") == [0, 1, 2])
+        fault["status"] = "lost answer"
+        train(run, 3)
+        wait_for(lambda: len(steps_of(client, run_id, "done")) > 3)
+        requests = fault["requests"]
+        wait_for(lambda: fault["requests"] > requests)
+        fault["status"] = None
+        _, stderr = run.communicate("\n" * 2)
+    assert (run.returncode, stderr.count("cannot log to MLflow")) == (23, 1)
+    assert [steps_of(client, run_id, key) for key in ("done", "loss")] == [list(range(8))] * 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_to_the_whole_group_reaches_the_script_once(project, number):
+    script = """
+    import signal, sys
+    caught = []
+    signal.signal(int(sys.argv[1]), lambda number, _: caught.append(number))
+    print("ready", flush=True)
+    input()
+    print(len(caught))
+    sys.exit(128 + caught[0])
+    """
+    project.write(script)
+    with project.started("train.py", int(number), preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as run:
+        run.stdout.readline()
+        run_id = wait_for(lambda: tracked_id(project))
+        os.killpg(run.pid, number)
+        wait_for(lambda: project.mlflow().get_run(run_id).info.status == "KILLED")
+        stdout, _ = run.communicate("\n")
+    assert (stdout, run.returncode) == ("1\n", 128 + number)
+    assert journal_records(project.folder / "out", "end")[0]["ending"] == "interrupted"
+
+
+def test_nothing_outlives_a_killed_supervisor_and_its_journal_recovers_the_run(project):
+    orphan = (
+        "import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True, env={}).pid, flush=True)"
+    )
+    project.write(orphan, EPOCHS_ON_DEMAND)
+    with project.started("train.py") as run:
+        grandchild = psutil.Process(int(run.stdout.readline()))
+        family = psutil.Process(run.pid).children(recursive=True)
+        train(run, 8)
+        wait_for(lambda: len(journal_records(project.folder / "out", "sample")) == 8 and tracked_id(project))
+        run.kill()
+        assert grandchild in family
+        wait_for(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
+    assert (project.fitguard("report", "out").code, project.fitguard("sync", "out").code) == (137, 0)
+    report = json.loads((project.folder / "out/report.json").read_text())
+    assert (report["verdict"], report["ending"], report["epochs"]) == ("leak", "interrupted", 8)
+    assert steps_of(project.mlflow(), tracked_id(project), "done") == list(range(8))
+
+
+def test_files_that_cannot_grow_cost_the_report_and_not_the_training(project, server):
+    project.write(EPOCHS_ON_DEMAND.replace("2**21", "1"))
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    with project.started("--tracking-uri", server, "train.py", preexec_fn=limit_file_size) as run:
+        stdout, stderr = run.communicate("\n" * 20)
+    assert (run.returncode, stdout) == (0, "finished\n")
+    assert "Inconclusive" in stderr and "cannot write the report" in stderr and "Traceback" not in stderr
