@@ -10,8 +10,21 @@ if TYPE_CHECKING:
     from fitguard.training.checkpoints.loops import Checkpoints
     from fitguard.training.loops import epoch, epochs
     from fitguard.training.profiling import profile
+    from fitguard.training.tuning import clear, memory_usage, optimize
 
-__all__ = ["Checkpoints", "FitguardError", "LeakError", "MemoryCleanup", "MemoryMonitor", "epoch", "epochs", "profile"]
+__all__ = [
+    "Checkpoints",
+    "FitguardError",
+    "LeakError",
+    "MemoryCleanup",
+    "MemoryMonitor",
+    "clear",
+    "epoch",
+    "epochs",
+    "memory_usage",
+    "optimize",
+    "profile",
+]
 
 _HOMES = {
     "Checkpoints": "training.checkpoints.loops",
@@ -20,6 +33,9 @@ _HOMES = {
     "epoch": "training.loops",
     "epochs": "training.loops",
     "profile": "training.profiling",
+    "clear": "training.tuning",
+    "memory_usage": "training.tuning",
+    "optimize": "training.tuning",
 }
 
 

@@ -47,5 +47,23 @@ class Assessment(msgspec.Struct, kw_only=True):
     reason: str | None = None
 
 
+class Remark(msgspec.Struct, kw_only=True):
+    """What `fitguard check` has to say about a place in the source."""
+
+    file: str
+    cell: int | None
+    line: int
+    column: int
+    code: str
+    name: str
+    message: str
+    advice: bool = False
+    fixable: bool = False
+
+    def __str__(self) -> str:
+        place = f"{self.file}{f':cell {self.cell}' if self.cell else ''}:{self.line}:{self.column}"
+        return f"{place} {self.code} {'[*] ' * self.fixable}{'advice: ' * self.advice}{self.message} ({self.name})"
+
+
 def worst_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), not each.ongoing, -each.total))

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from fitguard.findings import Finding
+from fitguard.findings import Finding, Remark
 from fitguard.observations import Event, Holder, Site
 from fitguard.settings import Settings
 
@@ -100,6 +100,12 @@ class Sample(_Record, kw_only=True, gc=False):
         return self.anonymous + (self.shared or 0) + (self.workers or 0)
 
     @property
+    def held(self) -> int:
+        """The best single figure of what the process and its workers hold on to, on every device."""
+        on_gpus = sum(used for used, _ in self.gpus.values())
+        return (self.live or self.anonymous or 0) + (self.shared or 0) + (self.workers or 0) + on_gpus
+
+    @property
     def need(self) -> int | None:
         """`tree` at the epoch's peak."""
         return self.tree and self.tree + max(0, (self.peak or 0) - (self.rss or 0))
@@ -192,6 +198,12 @@ class Notice(_Record, kw_only=True):
     message: str
 
 
+class Review(_Record, kw_only=True):
+    """What `fitguard check` finds in the source of a run that leaked or ran out of memory."""
+
+    remarks: list[Remark]
+
+
 class Peak(_Record, kw_only=True):
     """A new high of the process tree's memory that cannot be reclaimed."""
 
@@ -222,6 +234,7 @@ Record = (
     | Attempt
     | Saved
     | Notice
+    | Review
     | Sample
     | Metrics
     | Forecast

@@ -15,9 +15,10 @@ def each_epoch(action, epochs=12):
     callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: action(epoch))
     model.fit(x, y, epochs=epochs, verbose=0, callbacks=[callback])
 
-def new_model(width=1, **options):
+def new_model(width=1, table=0, **options):
     fresh = keras.Sequential([keras.Input((8,)), keras.layers.Dense(width), keras.layers.Dense(1)])
     fresh.compile("sgd", "mse", **options)
+    fresh.table = np.ones(table)
     return fresh
 
 def loop(step, epochs=12):
@@ -61,14 +62,14 @@ def kept_objects(fixed):
 def kept_histories(fixed):
     results = []
     for _ in range(9):
-        history = new_model(2**14).fit(x, y, verbose=0)
+        history = new_model(table=2**18).fit(x, y, verbose=0)
         results.append(history.history if fixed else history)  # kept-histories
         keras.backend.clear_session()
 
 def kept_models(fixed):
     trained = []
     for index in range(9):
-        member = new_model(2**14)
+        member = new_model(table=2**18)
         member.fit(x, y, verbose=0)
         trained.append(member.save(f"{index}.keras") if fixed else member)  # kept-models
         keras.backend.clear_session()

@@ -11,6 +11,7 @@ def test_a_leaking_script_fails_with_its_rate_in_every_output(project):
     report = result.report
     assert (result.code, report["verdict"], report["ending"], report["epochs"]) == (23, "leak", "finished", 10)
     assert report["findings"][0]["bytes_per_epoch"] == pytest.approx(1797 * 256 * 4, rel=0.1)
+    assert [each["name"] for each in report["review"]] == ["kept-tensors"]
     assert report["peak_bytes"] > 100 * MIB
     assert report["environment"]["backend"] == "cpu"
 

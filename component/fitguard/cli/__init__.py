@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fitguard.cli import env, report, run, sync
+from fitguard.cli import check, env, report, run, stress, sync
 from fitguard.errors import EXIT_FAILED, EXIT_USAGE, FitguardError, UsageError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(env.env)
 app.command()(report.report)
 app.command()(sync.sync)
+app.command()(check.check)
+app.command()(stress.stress)
 
 
 def main() -> None:

@@ -11,6 +11,9 @@ def option(name: str, metavar: str | None, help: str) -> Any:
     return typer.Option(f"--{name}", metavar=metavar, envvar=variable, help=help, show_default=False)
 
 
+Output = Annotated[
+    Path | None, option("output", "DIR", "Folder for the reports. Default: a new one under ./fitguard-runs.")
+]
 TrackingUri = Annotated[
     str | None, option("tracking-uri", "URI", "MLflow server or store. Default: MLFLOW_TRACKING_URI, else ./mlflow.db.")
 ]

@@ -9,6 +9,7 @@ from fitguard.cli.options import (
     AllowGrowth,
     Experiment,
     MemoryLimit,
+    Output,
     RequireVerdict,
     RunName,
     Tolerance,
@@ -21,9 +22,7 @@ def run(
     script: Annotated[str, typer.Argument(metavar="SCRIPT", help="The training script.")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[ARGUMENTS]...", help="The script's own.")] = None,
     module: Annotated[bool, typer.Option("-m", help="SCRIPT is a module, as with python -m.")] = False,
-    output: Annotated[
-        Path | None, option("output", "DIR", "Folder for the reports. Default: a new one under ./fitguard-runs.")
-    ] = None,
+    output: Output = None,
     tracking_uri: TrackingUri = None,
     experiment: Experiment = None,
     run_name: RunName = None,

@@ -6,6 +6,9 @@ from types import GeneratorType
 from typing import Any
 
 from fitguard.diagnosis.objects import loaded
+from fitguard.diagnosis.user_code import is_user_file
+from fitguard.findings import Location
+from fitguard.observations import Event
 
 # The name of each kind, and the modules and classes that stand for it. A kind comes before its base classes.
 _KINDS = (
@@ -55,6 +58,15 @@ class Census:
         for kind in ("tensors", "variables"):
             counts[f"bytes of {kind}"] = sum(map(_data_bytes, self.members.get(kind, ())))
         return counts
+
+    def newest_operations(self) -> list[Event]:
+        """The user's line behind the last operation of each graph that is not a traced function's."""
+        stacks = (graph.get_operations()[-1].traceback for graph in self.members.get("graphs", ()) if graph.version)
+        frames = (
+            next((each for each in reversed(list(stack or ())) if is_user_file(each.filename)), None)
+            for stack in stacks
+        )
+        return [Event(kind="newest operation", location=Location(file=f.filename, line=f.lineno)) for f in frames if f]
 
 
 def _data_bytes(value: Any) -> int:

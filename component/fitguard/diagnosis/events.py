@@ -2,6 +2,7 @@
 
 import weakref
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from fitguard.diagnosis import objects
@@ -17,6 +18,7 @@ class Events:
         self._tally: Counter[Event] = Counter()
         self._signatures: weakref.WeakKeyDictionary[Any, dict[str, tuple[str, int]]] = weakref.WeakKeyDictionary()
         self._models: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._session: Callable[[], object] = lambda: None
         self._shapes: set[Any] = set()
 
     def take(self) -> list[tuple[Event, int]]:
@@ -36,7 +38,14 @@ class Events:
     def note_fit(self, model: Any, batch_shape: Any) -> None:
         if model not in self._models:
             self._models.add(model)
-            self._note("new XLA model" if vars(model).get("_jit_compile") is True else "new model")
+            # Keras replaces this object in `clear_session`. A script that calls it must not be told to.
+            session = objects.loaded("keras.src.backend.common.global_state", "GLOBAL_STATE_TRACKER")
+            cleared = session is not None and self._session() is not session
+            self._session = weakref.ref(session) if session is not None else self._session
+            if vars(model).get("_jit_compile") is True:
+                self._note("new XLA model")
+            elif not cleared:
+                self._note("new model")
         self.note_batch(batch_shape)
 
     def note_batch(self, shape: Any) -> None:

@@ -29,7 +29,7 @@ class Inspector:
         census = Census()
         reached = list(walk(census))
         holders, happened = self._holders.growth(reached), events.take()
-        happened += [(event, 1) for event in allocating_calls(reached)]
+        happened += [(event, 1) for event in (*allocating_calls(reached), *census.newest_operations())]
         counts, self._counts = self._counts, census.counts()
         before, self._position = self._position, (epochs, steps)
         if before is None:

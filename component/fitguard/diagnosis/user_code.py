@@ -18,7 +18,7 @@ _LIBRARY_MARKS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.s
 def is_user_file(name: str) -> bool:
     if name.startswith("<"):
         return name.startswith("<ipython-input")
-    if _main_package() and name.startswith(_main_package()):
+    if _main_package() and name.startswith(_main_package()) and not is_own_file(name):
         return True
     library = name.startswith(_LIBRARY_FOLDERS) or any(mark in name for mark in _LIBRARY_MARKS)
     return name.endswith(".py") and not library
@@ -49,7 +49,7 @@ def is_user_module(module: object) -> bool:
         return False
     namespace = object.__getattribute__(module, "__dict__")  # A lazy module would load itself if it were asked.
     file = namespace.get("__file__")
-    return namespace.get("__name__") == "__main__" or (type(file) is str and is_user_file(file))
+    return is_user_file(file) if type(file) is str else namespace.get("__name__") == "__main__"
 
 
 def calling_line() -> Location | None:

@@ -11,6 +11,7 @@ def render_markdown(report: Report) -> str:
     lines = [f"# {_plain(story.headline(report))}", "", _plain(shlex.join(report.command)), ""]
     lines += [f"- {_plain(line)}" for line in (*story.finding_lines(report), *story.closing_lines(report))]
     lines += [f"- {_plain(each.figure)} {_plain(each.advice)}" for each in report.suggestions]
+    lines += [f"- {_plain(str(each))}" for each in report.review]
     return "\n".join(lines) + "\n"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from fitguard.diagnosis.explain import explain
-from fitguard.findings import Finding, Location
+from fitguard.findings import Finding, Location, Remark
 from fitguard.records import FORMAT, End
 from fitguard.reports.environment import environment_report
 from fitguard.reports.profile import MemoryProfile, memory_profile
@@ -34,6 +34,7 @@ class Report(msgspec.Struct, kw_only=True):
     source: dict[str, dict[int, str]]
     profile: MemoryProfile
     suggestions: list[Suggestion]
+    review: list[Remark]
     faults: list[str]
     environment: dict[str, Any]
 
@@ -49,6 +50,7 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
             source.setdefault(file.removeprefix(root), {}).update(lines)
         finding.locations = [Location(file=each.file.removeprefix(root), line=each.line) for each in finding.locations]
         finding.stack = [frame.removeprefix(root) for frame in finding.stack]
+    tuning = {name.removeprefix("tuning."): value for name, value in run.workload.items() if name.startswith("tuning.")}
     return Report(
         format=FORMAT,
         verdict=assessment.verdict,
@@ -67,8 +69,9 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         source=source,
         profile=memory_profile(run, _memory_needed(run, end, assessment.findings)),
         suggestions=suggestions(run),
+        review=run.remarks,
         faults=[fault.message for fault in run.faults],
-        environment=environment_report(run.start.host, run.framework),
+        environment=environment_report(run.start.host, run.framework | {"tuning": tuning}),
     )
 
 

@@ -20,6 +20,8 @@ class Job:
     is_module: bool = False
     directory: Path = field(default_factory=Path.cwd)
     variables: Mapping[str, str] = field(default_factory=dict)
+    # What the reports call it, if not by its command.
+    title: str | None = None
     # The arguments as the user wrote them, if paths that change from retry to retry have been filled in since.
     written_arguments: Sequence[str] | None = None
 
@@ -34,9 +36,13 @@ class Job:
         arguments = self.arguments if self.written_arguments is None else self.written_arguments
         return zlib.crc32(os.fsencode("\0".join([os.path.basename(self.target), *arguments])))
 
+    @property
+    def file(self) -> str:
+        return f"{self.target.replace('.', os.sep)}.py" if self.is_module else self.target
+
     @cached_property
     def script_checksum(self) -> int:
-        path = self.directory / (f"{self.target.replace('.', os.sep)}.py" if self.is_module else self.target)
+        path = self.directory / self.file
         return zlib.crc32(b"\n".join(path.read_bytes().splitlines())) if path.is_file() else 0
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from fitguard.errors import UsageError
 from fitguard.probes import host
-from fitguard.records import FORMAT, Attempt, End, Start
+from fitguard.records import FORMAT, Attempt, End, Review, Start
 from fitguard.redaction import redact, redact_command
 from fitguard.reports import terminal
 from fitguard.reports.files import write_reports
@@ -22,6 +22,7 @@ from fitguard.supervisor.ledger import Ledger
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.uploader import Uploader
 
+_MOST_REMARKS = 50
 _MOST_RESTARTS = 1000
 _UPLOAD_SECONDS = 25.0
 # A local store cannot be down, but creating one is slow, and other runs may be queueing for it.
@@ -40,7 +41,7 @@ def supervise(
         start = folders.earlier or Start(
             format=FORMAT,
             time=time.time(),
-            command=redact_command(job.command),
+            command=redact_command([job.title] if job.title else job.command),
             settings=settings,
             host=host.host_facts(),
             directory=redact(str(job.directory.resolve())),
@@ -80,6 +81,8 @@ class _Supervisor:
             terminal.print_start(self._run.start.command, self._settings)
             end = self._train(signals, limit)
             self._ledger.write(end)
+            if not signals.interrupted:
+                self._review_source(build_report(self._run, end, self._settings))
 
         report = build_report(self._run, end, self._run.settings)
         terminal.print_summary(report, self._run)
@@ -91,6 +94,21 @@ class _Supervisor:
         if uploader.close(report, lambda: self._publish(report), seconds) and uploader.mirror:
             terminal.say(f"MLflow: {uploader.mirror.where_to_look}")
         return report
+
+    def _review_source(self, report: Report) -> None:
+        if report.verdict != "leak" and report.ending != "out_of_memory":
+            return
+        from fitguard.review.check import check_file  # Only now: libcst takes memory that the script could have used.
+
+        named = [place.file for finding in report.findings for place in finding.locations]
+        files = {(self._job.directory / name).resolve(): name for name in (*named, self._job.file)}
+        remarks = [
+            msgspec.structs.replace(remark, file=redact(name))
+            for path, name in files.items()
+            for remark in check_file(path).remarks
+            if remark.name != "unreadable"
+        ]
+        self._ledger.write(Review(remarks=remarks[:_MOST_REMARKS]))
 
     def _earlier_end(self) -> End | None:
         """The end of a run that has nothing left to do. A retry must never turn its leak into a pass."""

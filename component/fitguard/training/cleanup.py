@@ -47,10 +47,10 @@ class Cleaner:
     def clean(self, share: float = DEFAULT_SHARE) -> None:
         started = time.perf_counter()
         self._routine.share = self._trimming.share = share
-        before = _in_use()
+        before = bytes_in_use()
         gc.collect(1)
-        steps, settled = self._collect_old(_in_use())
-        freed = max(0, before - _in_use())
+        steps, settled = self._collect_old(bytes_in_use())
+        freed = max(0, before - bytes_in_use())
         returned = self._trim()
         steps += "+trim" if returned is not None else ""
         self._latest = Cleaned(steps, settled, freed, returned, time.perf_counter() - started)
@@ -76,7 +76,7 @@ class Cleaner:
         gc.collect()
         self._collection_seconds = time.perf_counter() - started
         budget.spend(self._collection_seconds)
-        self._collected_level = _in_use()
+        self._collected_level = bytes_in_use()
         if level - self._collected_level > max(_GROWN / 2, growth / 8):
             self._fruitless = 0
         elif growth > _GROWN:
@@ -105,8 +105,8 @@ def cleaner() -> Cleaner:
     return Cleaner()
 
 
-def _in_use() -> int:
-    """Everything that garbage can hold. Only its changes matter, so the tensor pool may count twice."""
+def bytes_in_use() -> int:
+    """Everything that garbage can hold. Only its changes mean something: the CPU's tensor pool counts twice."""
     native = heap.read()
     return (
         (native.in_use if native else process.unreclaimable(os.getpid()) or 0)

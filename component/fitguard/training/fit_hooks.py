@@ -27,9 +27,11 @@ def install(keras: Any) -> None:
             watch, extended = supervised_watch(), _with_ours(own, call)
         if watch is None or extended is None:
             return original(model, *args, **kwargs)
-        monitor = extended[-1]
         with Shield("noting a fit"):
             note_fit(call)
+        if watch.counts_rounds:
+            return original(model, *args, **kwargs)
+        monitor = extended[-1]
         with Shield("resuming from a checkpoint, so that the fit starts from its beginning,"):
             if checkpointer := sequence.begin(call, extended, watch):
                 extended.append(checkpointer)

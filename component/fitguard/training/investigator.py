@@ -17,6 +17,7 @@ from fitguard.training.tracing import Tracing
 from fitguard.verdict.assess import assess, is_confirmed
 from fitguard.verdict.series import Series
 
+_MOST_SAMPLES_BETWEEN_LOOKS = 8
 _MOST_INSPECTIONS_KEPT = 32
 # Growth that is too small to fail the run is worth this many looks.
 _LOOKS_AT_MINOR_GROWTH = 3
@@ -90,6 +91,8 @@ class Investigator:
         self._looks += 1
         # The first look needs a second to compare with. After that they grow apart.
         self._next_look = self._samples + (1 if self._looks < 3 else max(3, self._samples // 2))
+        if not sample.ends_epoch:  # Those samples grow apart by themselves.
+            self._next_look = min(self._next_look, self._samples + _MOST_SAMPLES_BETWEEN_LOOKS)
         if not sample.cleanup.startswith("full"):
             gc.collect()
             sample.cleanup, sample.settled = "full", True

@@ -18,8 +18,7 @@ class Suspicion:
         self._levels: list[int] = []
 
     def observe(self, sample: Sample) -> None:
-        heap = sample.live if sample.live is not None else sample.anonymous or 0
-        held = heap + (sample.shared or 0) + (sample.workers or 0) + sum(used for used, _ in sample.gpus.values())
+        held = sample.held
         # Each is scaled so that one `_step` is a rise worth a thought.
         counts = ((sample.threads or 0) + (sample.files or 0)) * self._step // 2
         self._levels = [held, (sample.anonymous or 0) * self._step // MIB, counts]

@@ -49,11 +49,11 @@ class Tracing:
         self._by_epoch, self._samples = leak.per == "epoch", 0
         recent = series.axis(leak.per)[1].samples()[-_MOST_SAMPLES:]
         # A leak that comes every few epochs is followed until a rise of the usual size has come.
-        rises = sorted(_level(after) - _level(before) for before, after in pairwise(recent))
-        self._wanted_rise, self._first_level = 0.7 * rises[-3], None
+        rises = sorted(after.held - before.held for before, after in pairwise(recent))
+        self._wanted_rise, self._first_level = 0.7 * min(rises[-1], max(rises[-2], MIB)), None
         earlier = recent[-4]
         small = BYTES_PER_BLOCK * ((sample.blocks or 0) - (earlier.blocks or 0))
-        self._small_objects = small > (_level(sample) - _level(earlier)) / 3
+        self._small_objects = small > (sample.held - earlier.held) / 3
         # Of a long epoch only the end is traced, since that is where callbacks run.
         self._start_at = time.monotonic() + max(0, (sample.seconds or 0) - _ENOUGH_SECONDS)
         self.tick()
@@ -72,8 +72,8 @@ class Tracing:
     def review(self, sample: Sample) -> list[Site] | None:
         """What was found, once tracing is over."""
         self._samples += sample.ends_epoch == self._by_epoch
-        self._first_level = self._first_level or _level(sample)
-        seen_enough = self._samples >= _SAMPLES and _level(sample) - self._first_level >= self._wanted_rise
+        self._first_level = self._first_level or sample.held
+        seen_enough = self._samples >= _SAMPLES and sample.held - self._first_level >= self._wanted_rise
         out_of_time = self._samples and time.monotonic() > self._started + _ENOUGH_SECONDS
         if seen_enough or out_of_time or self._samples >= _MOST_SAMPLES or not self._has_room(sample):
             self.stop()
@@ -90,7 +90,3 @@ class Tracing:
 
     def _has_room(self, sample: Sample) -> bool:
         return self._limit is None or (sample.need or 0) + _HEADROOM < self._limit
-
-
-def _level(sample: Sample) -> int:
-    return (sample.live or sample.anonymous or 0) + (sample.shared or 0) + sum(used for used, _ in sample.gpus.values())

@@ -29,6 +29,8 @@ class Watch:
         self.series = Series(supervision.process_name())
         self.investigator = Investigator(settings, self.series, sink)
         self.steps = self.fits_running = 0
+        # Under `fitguard stress` the rounds are the epochs, and training inside them is not followed.
+        self.counts_rounds = False
         self.epochs_left: int | None = None
         self.before_stop: Callable[[], None] | None = None
         self._outlook = Outlook(settings.memory_limit) if may_stop_script and settings.memory_limit else None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY
-from fitguard.findings import Assessment, worst_first
+from fitguard.findings import Assessment, Remark, worst_first
 from fitguard.records import (
     Attempt,
     End,
@@ -14,6 +14,7 @@ from fitguard.records import (
     Peak,
     Profile,
     Record,
+    Review,
     Sample,
     Saved,
     ScriptRun,
@@ -43,6 +44,7 @@ class Run:
         self.workload: dict[str, Any] = {}
         self.inspections: list[Inspection] = []
         self.profiles: dict[tuple[str, str], Profile] = {}
+        self.remarks: list[Remark] = []
         self.faults: list[Fault] = []
         self.script_run_ids: list[str] = []
         self.mlflow_run_id: str | None = None
@@ -95,6 +97,8 @@ class Run:
                     self.profiles[record.process, record.name] = record
                 case Workload():
                     self.workload |= record.facts
+                case Review():
+                    self.remarks = record.remarks
                 case Peak():
                     self.peak = max(self.peak or 0, record.size)
                 case Framework():

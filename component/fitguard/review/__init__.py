@@ -1,0 +1,1 @@
+"""Reviews training scripts without running them or importing TensorFlow."""

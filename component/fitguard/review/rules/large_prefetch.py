@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+
+import libcst as cst
+
+from fitguard.review.pipelines import is_batched, stages
+from fitguard.review.rule import (
+    Problem,
+    Rule,
+    argument,
+    integer,
+)
+from fitguard.review.script import Script
+
+_MANY_BATCHES = 32
+
+
+def _check(script: Script) -> Iterator[Problem]:
+    for prefetch, before in stages(script, "prefetch"):
+        size = argument(prefetch, "buffer_size", 0)
+        if size and (count := integer(script, size) or 0) >= _MANY_BATCHES and is_batched(script, before):
+            message = f"`prefetch({count})` holds that many whole batches. Two are enough to keep the model busy."
+            yield Problem(prefetch.func, message, [(size, lambda _: cst.Integer("2"))])
+
+
+RULE = Rule("FG204", "large-prefetch", "a large fixed `prefetch` of batches", "makes it 2", _check)

@@ -1,0 +1,45 @@
+"""Leak checks for a test suite."""
+
+from collections import deque
+from collections.abc import Callable
+
+from fitguard.diagnosis.explain import explain
+from fitguard.errors import UsageError
+from fitguard.reports import story
+from fitguard.settings import parse_settings
+from fitguard.training.rounds import run_rounds
+from fitguard.training.watch import Watch
+from fitguard.verdict.assess import assess
+from fitguard.verdict.evidence import MIN_EPOCHS
+
+__all__ = ["assert_no_leak"]
+
+
+def assert_no_leak(
+    function: Callable[[], object],
+    *,
+    iterations: int = 10,
+    epochs: int = 10,
+    clear: bool = True,
+    tolerance: str | int | None = None,
+    allow_growth: str | int | None = None,
+) -> None:
+    """Calls `function` as `fitguard stress` does, in this process. Raises AssertionError unless the verdict is clean.
+
+    Args:
+        function: Takes no arguments.
+        iterations: Calls in each round.
+        epochs: Rounds.
+        clear: Whether to clear the Keras session after each round, which hides some leaks.
+        tolerance: Sustained growth per round that still passes.
+        allow_growth: Total sustained growth that still passes.
+    """
+    __tracebackhide__ = True
+    if iterations < 1 or epochs < MIN_EPOCHS:
+        raise UsageError(f"a verdict takes at least 1 iteration and {MIN_EPOCHS} epochs. Give more.")
+    settings = parse_settings(tolerance=tolerance, allow_growth=allow_growth)
+    watch = Watch(settings, lambda record: None, may_stop_script=False)
+    deque(run_rounds(function, watch, iterations=iterations, epochs=epochs, clear=clear), maxlen=0)
+    result = explain(assess(watch.series, settings), watch.investigator.inspections, settings.tolerance)
+    if result.verdict != "clean":
+        raise AssertionError("\n".join(story.assessment_lines(result)))
