@@ -77,6 +77,13 @@ def loads(folder: Path, repeats: int) -> None:
         print(f"with {load}:", pauses(measure(folder, "fitguard", load=load, epochs=40, steps=30)["samples"]))
 
 
+def leaking(folder: Path, repeats: int) -> None:
+    plain, guarded = (measure(folder, variant, load="leak", epochs=100, steps=30) for variant in VARIANTS[:2])
+    print(
+        f"100 leaking epochs: plain fit {plain['fit']:.1f} s, with diagnosis {guarded['fit'] / plain['fit']:.2f} times"
+    )
+
+
 def length(folder: Path, repeats: int) -> None:
     run = measure(folder, "fitguard", epochs=10_000, steps=1)
     for end in (1_000, 10_000):
@@ -99,7 +106,7 @@ def decide(folder: Path, repeats: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (compare, loads, length, decide)}
+    parts = {part.__name__: part for part in (compare, loads, leaking, length, decide)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}")
     parser.add_argument("--repeats", type=int, default=3)

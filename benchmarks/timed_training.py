@@ -1,4 +1,4 @@
-"""The healthy script whose cost benchmarks/cost.py measures. Prints its figures as JSON."""
+"""The script whose cost benchmarks/cost.py measures. Prints its figures as JSON."""
 
 import argparse
 import gc
@@ -14,7 +14,7 @@ parser.add_argument("--model", choices=["mlp", "cnn"], default="mlp")
 parser.add_argument("--epochs", type=int, default=10)
 parser.add_argument("--steps", type=int, default=100)
 parser.add_argument("--peer", choices=["gc-callback", "system-metrics"])
-parser.add_argument("--load", choices=["objects", "arrays", "mlflow"])
+parser.add_argument("--load", choices=["objects", "arrays", "mlflow", "leak"])
 args = parser.parse_args()
 
 if args.load == "mlflow" or args.peer == "system-metrics":
@@ -38,8 +38,11 @@ x = np.random.rand(64 * args.steps, 16, 16, 3).astype("float32")
 y = np.random.randint(10, size=len(x))
 
 collect = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: gc.collect())
+kept = []
+leak = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: kept.append(np.ones(2**18)))
+callbacks = [collect] * (args.peer == "gc-callback") + [leak] * (args.load == "leak")
 started = time.perf_counter()
-model.fit(x, y, batch_size=64, epochs=args.epochs, verbose=0, callbacks=[collect] * (args.peer == "gc-callback"))
+model.fit(x, y, batch_size=64, epochs=args.epochs, verbose=0, callbacks=callbacks)
 seconds = time.perf_counter() - started
 anonymous = int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
 print(json.dumps({"fit": seconds, "anonymous": anonymous}))

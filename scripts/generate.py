@@ -55,9 +55,8 @@ def reference_page() -> str:
         arguments = " ".join(each.metavar for each in command.params if each.param_type_name == "argument")
         options = [each for each in command.params if each.param_type_name == "option"]
         rows = [[f"`{' '.join(filter(None, [each.opts[0], each.metavar]))}`", each.help] for each in options]
-        commands.append(
-            f"### {' '.join(['fitguard', name, arguments]).strip()}\n\n{command.help}\n\n{table('Option | Meaning', rows)}"
-        )
+        title = f"fitguard {name} {arguments}".strip()
+        commands.append(f"### {title}\n\n{command.help}\n\n{table('Option | Meaning', rows)}")
     step = kubeflow.train.component_spec
     return (
         (TEMPLATES / "reference.md")

@@ -168,3 +168,8 @@ def test_a_pool_whose_use_wanders_is_no_leak_and_does_not_blur_one():
 def test_growth_that_used_up_the_memory_is_a_leak(mib, settings, verdict):
     records = [*samples(mib), Stop(process="", reason="memory", unwinds=False)]
     assert judge(records, memory_limit=1200 * MIB, **settings).verdict == verdict
+
+
+def test_a_pool_that_wanders_upwards_after_a_step_is_no_leak_but_kept_tensors_are():
+    assert judge(samples([18] * 10 + [92.6, 100.1, 102.4, 102], field="tensors")).verdict == "clean"
+    assert judge(samples([900 + each for each in STEADY], field="tensors")).verdict == "leak"

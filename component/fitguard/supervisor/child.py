@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import msgspec
 
@@ -21,6 +22,8 @@ from fitguard.supervisor.job_control import JobControl
 _BOOT_FOLDER = Path(__file__).parent.parent / "training" / "_boot"
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PASSED_ON = (signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP, signal.SIGWINCH)
+# Running Python between fork and exec is not safe while the uploader's thread runs, but 3.10 has no other way.
+_OWN_GROUP: dict[str, Any] = {"process_group": 0} if sys.version_info >= (3, 11) else {"preexec_fn": os.setpgrp}
 
 
 class Signals:
@@ -72,7 +75,7 @@ class Child:
             cwd=job.directory,
             env={**_with_hooks(variables, assignment), marker: "1"},
             close_fds=False,
-            preexec_fn=os.setpgrp,
+            **_OWN_GROUP,
         )
         self.pid = self._process.pid
         self._reaper.stdin.write(str(self.pid).encode())  # type: ignore[union-attr]

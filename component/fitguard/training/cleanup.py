@@ -30,7 +30,7 @@ class Cleaned(NamedTuple):
     steps: str
     settled: bool
     freed: int
-    returned: int | None
+    returned: int
     seconds: float
 
 
@@ -53,7 +53,7 @@ class Cleaner:
         freed = max(0, before - bytes_in_use())
         returned = self._trim()
         steps += "+trim" if returned is not None else ""
-        self._latest = Cleaned(steps, settled, freed, returned, time.perf_counter() - started)
+        self._latest = Cleaned(steps, settled, freed, returned or 0, time.perf_counter() - started)
 
     def take_result(self) -> Cleaned | None:
         """The cleanup that no sample has noted yet."""

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import math
 import time
 from contextlib import suppress
 from itertools import pairwise
@@ -32,7 +33,7 @@ class Tracing:
         self._small_objects = False
         self._started = self._wanted_rise = 0.0
         self._first_level: int | None = None
-        self._samples = 0
+        self._samples = self._fit = 0
         self._by_epoch = True
 
     @property
@@ -50,7 +51,9 @@ class Tracing:
         recent = series.axis(leak.per)[1].samples()[-_MOST_SAMPLES:]
         # A leak that comes every few epochs is followed until a rise of the usual size has come.
         rises = sorted(after.held - before.held for before, after in pairwise(recent))
-        self._wanted_rise, self._first_level = 0.7 * min(rises[-1], max(rises[-2], MIB)), None
+        usual = min(rises[-1], max(rises[-2], MIB))
+        periodic = leak.per == "step" or leak.rate < usual / 1.5
+        self._wanted_rise, self._first_level, self._fit = 0.7 * usual if periodic else -math.inf, None, sample.fit
         earlier = recent[-4]
         small = BYTES_PER_BLOCK * ((sample.blocks or 0) - (earlier.blocks or 0))
         self._small_objects = small > (sample.held - earlier.held) / 3
@@ -75,7 +78,9 @@ class Tracing:
         self._first_level = self._first_level or sample.held
         seen_enough = self._samples >= _SAMPLES and sample.held - self._first_level >= self._wanted_rise
         out_of_time = self._samples and time.monotonic() > self._started + _ENOUGH_SECONDS
-        if seen_enough or out_of_time or self._samples >= _MOST_SAMPLES or not self._has_room(sample):
+        # The last sample of a fit must count, since it may show that the growth has ended.
+        fit_ends = sample.ends_epoch and sample.epochs_left == 0 and sample.fit == self._fit
+        if seen_enough or fit_ends or out_of_time or self._samples >= _MOST_SAMPLES or not self._has_room(sample):
             self.stop()
         sites, self._sites = self._sites, None
         return sites

@@ -1,6 +1,6 @@
 """Tells sustained growth in one series from noise, steps and sawteeth. docs/verdict.md explains the method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from statistics import median
 from typing import NamedTuple
@@ -14,9 +14,11 @@ _STEADY_RATIO = 3.0
 _FORGIVEN_STEPS = 2
 _OUTLIER_RATIO = 2.0
 # Growth must exceed the series' own swings this many times.
-SWINGS = 2.0
+_SWINGS = 2.0
 # A pool hands out chunks of up to twice the size asked for, so its use wanders by megabytes under a large model.
-POOL_SWINGS = 6.0
+_POOL_SWINGS = 6.0
+_POOL_WANDER = 0.25
+_POOL_STEADY_POINTS = 9
 _QUIET_TAIL = 0.15
 _EVEN_RATIO = 1.3
 
@@ -30,7 +32,10 @@ class Growth(NamedTuple):
     ongoing: bool = True
 
 
-def ongoing_growth(points: Sequence[Point], swings: float = SWINGS) -> Growth | None:
+Finder = Callable[..., Growth | None]
+
+
+def ongoing_growth(points: Sequence[Point], swings: float = _SWINGS) -> Growth | None:
     """Growth that lasts to the last point."""
     if len(points) < MIN_POINTS - 1 or _never_rises(points):
         return None
@@ -39,7 +44,7 @@ def ongoing_growth(points: Sequence[Point], swings: float = SWINGS) -> Growth | 
     return _growth_at_end(_on_grid(_lower_envelope(points)), swings * _swing(points))
 
 
-def ended_growth(points: Sequence[Point], swings: float = SWINGS) -> Growth | None:
+def ended_growth(points: Sequence[Point], swings: float = _SWINGS) -> Growth | None:
     """Growth that was sustained for a time, and then levelled off."""
     if len(points) <= MIN_POINTS or _never_rises(points):
         return None
@@ -47,6 +52,19 @@ def ended_growth(points: Sequence[Point], swings: float = SWINGS) -> Growth | No
     rises = _Window(floor).rises
     growth = _growth_at_end(floor[: rises[-1] + 1], swings * _swing(points)) if rises else None
     return growth and growth._replace(ongoing=False)
+
+
+def in_pool(find: Finder) -> Finder:
+    """The same search in a pool's use, where growth must be large beside that use, or else long and even."""
+
+    def find_in_pool(points: Sequence[Point]) -> Growth | None:
+        growth = find(points, _POOL_SWINGS)
+        if growth is None:
+            return None
+        lasting = sum(x >= growth.since for x, _ in points) >= _POOL_STEADY_POINTS and growth.high <= 2 * growth.low
+        return growth if lasting or growth.total > _POOL_WANDER * (points[-1][1] - growth.total) else None
+
+    return find_in_pool
 
 
 def bridged(points: Sequence[Point], gaps: Sequence[int]) -> Sequence[Point]:

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from fitguard.records import BYTES_PER_BLOCK, Sample
-from fitguard.verdict.growth import POOL_SWINGS, SWINGS, ended_growth, ongoing_growth
+from fitguard.verdict.growth import ended_growth, in_pool, ongoing_growth
 
 Reading = Callable[[Sample], int | None]
 
@@ -17,7 +17,7 @@ class Signal(NamedTuple):
     # Pages that are touched for the first time add to what is resident, though the mapping was there all along.
     # So a resident figure counts only as far as the address space behind it grows too.
     mapped: Reading | None = None
-    swings: float = SWINGS
+    is_pool: bool = False
 
     @property
     def in_bytes(self) -> bool:
@@ -32,7 +32,7 @@ def signals_of(samples: Sequence[Sample]) -> list[Signal]:
         Signal("mappings", "memory", _resident_outside_heap, _mapped_outside_heap),
         Signal("shared", "memory", lambda sample: sample.shared, lambda sample: sample.other_mapped),
         Signal("workers", "memory", lambda sample: sample.workers, lambda sample: sample.workers_mapped),
-        *(Signal(device, device, _device_reading(device), swings=POOL_SWINGS) for device in devices),
+        *(Signal(device, device, _device_reading(device), is_pool=True) for device in devices),
         Signal("threads", "threads", lambda sample: sample.threads),
         Signal("files", "files", lambda sample: sample.files),
     ]
@@ -41,7 +41,7 @@ def signals_of(samples: Sequence[Sample]) -> list[Signal]:
 def _pool_use_grows(samples: Sequence[Sample]) -> bool:
     """If it does not, its wandering would only blur the exact figures of the heap."""
     points = list(enumerate(float(sample.tensors or 0) for sample in samples))
-    return bool(ongoing_growth(points, POOL_SWINGS) or ended_growth(points, POOL_SWINGS))
+    return any(in_pool(find)(points) for find in (ongoing_growth, ended_growth))
 
 
 def _live_outside_pool(sample: Sample) -> int | None:

@@ -11,7 +11,7 @@ from fitguard.settings import Settings
 from fitguard.sizes import KIB, MIB
 from fitguard.verdict.buffers import buffers_that_fit, held_by
 from fitguard.verdict.evidence import Evidence
-from fitguard.verdict.growth import Growth, Point, bridged, ended_growth, ongoing_growth
+from fitguard.verdict.growth import Growth, Point, bridged, ended_growth, in_pool, ongoing_growth
 from fitguard.verdict.signals import Reading, Signal, signals_of
 
 _LEAST_ALLOWANCE = 4 * MIB
@@ -66,7 +66,7 @@ class _Scale:
                     buffered_rate += growth.rate
                     yield self._finding("bounded", signal, growth, kind="bounded-buffer", holder=name, cap_bytes=cap)
         for find in (ongoing_growth, ended_growth):
-            growth = find(points, signal.swings)
+            growth = (in_pool(find) if signal.is_pool else find)(points)
             if growth and signal.mapped:
                 backing = find(self._points(signal.mapped))
                 growth = min(growth, backing, key=lambda each: each.rate) if backing else None
