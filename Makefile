@@ -12,7 +12,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export DO_NOT_TRACK := true
 export NO_GCE_CHECK := true
 
-.PHONY: install demo test test-containers lint accuracy cost generate constraints image offline-image
+.PHONY: install demo test test-slow test-containers lint accuracy cost generate constraints image offline-image
 
 install: $(INSTALLED)
 
@@ -26,7 +26,10 @@ demo: install
 	$(BIN)/fitguard run examples/leaking.py; test $$? -eq 23
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/containers
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --ignore tests/containers -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 test-containers: install
 	$(BIN)/pytest tests/containers

@@ -5,6 +5,8 @@ import pytest
 from fitguard.diagnosis.causes import CAUSES
 from harness import TINY_MODEL
 
+pytestmark = pytest.mark.slow
+
 # Each case runs in a child of one script, as a series of its own, so that TensorFlow is imported once for all.
 FRAME = """
 import collections, ctypes, logging, mmap, multiprocessing, os, sys, threading, time

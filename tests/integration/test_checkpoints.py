@@ -8,6 +8,8 @@ import pytest
 from fitguard.sizes import MIB
 from harness import ROOT, TINY_MODEL, steps_of
 
+pytestmark = pytest.mark.slow
+
 TWO_FITS = """
 import hashlib, sys
 import keras, numpy as np

@@ -25,7 +25,9 @@ def test_the_stress_page_holds(project):
     command = shlex.split(blocks("stress.md", "sh")[0])
     result = project.fitguard(*command[1:])
     assert (result.code, len(re.findall(r"round \d+/8: ", result.stdout))) == (23, 8), result.stderr
-    assert "total since round 1: +" in result.stdout and "held by seen (list, +5 items per epoch)" in result.stderr
+    assert (
+        "total since round 1: +" in result.stdout and "held by steps.seen (list, +5 items per epoch)" in result.stderr
+    )
 
     project.write(
         test, "\ndef test_healthy():\n    assert_no_leak(lambda: steps.model(steps.x), epochs=5)", name="test_it.py"

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import traceback
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,11 @@ def cause_of(error: BaseException) -> str:
     """The innermost error says it best: MLflow wraps a refused connection in four others."""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return redact(" ".join(str(error).split()))[:300] or type(error).__name__
+    text = redact(" ".join(str(error).split()))[:300] or type(error).__name__
+    # For an answer in JSON, as a gateway gives, MLflow's error leaves out the status. Its frames still have it.
+    responses = (frame.f_locals.get("response") for frame, _ in traceback.walk_tb(error.__traceback__))
+    status = next(filter(None, (getattr(each, "status_code", None) for each in responses)), None)
+    return f"HTTP {status}, {text}" if status else text
 
 
 def _create_store(store: Path) -> None:
