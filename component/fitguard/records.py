@@ -58,6 +58,7 @@ class Sample(_Record, kw_only=True, gc=False):
 
     heap: int | None = None
     heap_reserved: int | None = None
+    heap_mapped: int | None = None
     blocks: int | None = None
     tensors: int | None = None
     tensor_pool: int | None = None

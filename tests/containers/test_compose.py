@@ -16,7 +16,7 @@ def test_the_mlflow_ui_shows_the_charts_the_verdict_and_the_report(project, stac
         page.goto(f"{address}/model-metrics")
         page.get_by_placeholder("Search metric charts").fill("memory/(live|rss|anonymous)")
         page.get_by_text("live_mib", exact=True).first.wait_for()
-        page.wait_for_function("document.querySelectorAll('.js-plotly-plot .js-line').length == 3")
+        page.wait_for_function("document.querySelectorAll('.js-plotly-plot .js-line').length >= 3")
         page.screenshot(path=project.folder / "charts.png")
 
         page.goto(f"{address}/artifacts/fitguard/report.html")

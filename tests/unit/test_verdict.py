@@ -128,6 +128,13 @@ def test_pages_touched_for_the_first_time_are_no_leak_but_new_mappings_are():
     assert judge(touched).findings[0].signal == "mappings"
 
 
+def test_arenas_that_shrink_but_stay_mapped_are_no_new_mappings():
+    records = samples([30 * epoch for epoch in range(20)], field="anonymous", heap_reserved=BASE)
+    for sample in records:
+        sample.heap_mapped, sample.private_mapped = sample.anonymous, sample.anonymous + BASE
+    assert judge(records).findings == []
+
+
 def test_children_that_follow_each_other_do_not_add_up():
     assert judge([each for child in range(6) for each in samples([50 * child] * 6, str(child))]).verdict == "clean"
 

@@ -1,6 +1,7 @@
 """The C heap: what is in use, what is reserved, and handing the difference back."""
 
 import ctypes
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ _FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks k
 
 # Never touched, and too large to move the threshold above which glibc maps blocks of their own.
 _TRIAL_BYTES = 256 * 2**20
+
+_MAPPED_TOTALS = re.compile(rb'type="(?:mmap|mprotect)"[^>]* size="(\d+)"')
 
 
 class Heap(NamedTuple):
@@ -47,6 +50,23 @@ def read() -> Heap | None:
         return None
     info = libc.mallinfo2()
     return Heap(info.uordblks + info.hblkhd, info.arena + info.hblkhd)
+
+
+def mapped() -> int | None:
+    """The writable address space of the heap. A thread's arena that shrinks keeps it, so it exceeds `reserved`."""
+    libc = _glibc()
+    if libc is None:
+        return None
+    text, length = ctypes.c_void_p(), ctypes.c_size_t()
+    libc.open_memstream.restype = ctypes.c_void_p
+    stream = ctypes.c_void_p(libc.open_memstream(ctypes.byref(text), ctypes.byref(length)))
+    if not stream:
+        return None
+    libc.malloc_info(0, stream)
+    libc.fclose(stream)
+    totals = ctypes.string_at(text, length.value).rpartition(b"</heap>")[2]
+    libc.free(text)
+    return sum(map(int, _MAPPED_TOTALS.findall(totals))) or None
 
 
 def trim() -> None:

@@ -3,17 +3,20 @@
 from collections import deque
 from itertools import pairwise
 
+from fitguard.probes import heap
 from fitguard.probes.pressure import Pressure
 from fitguard.records import Sample
 from fitguard.sizes import MIB
 
 _LEAST_RISE = MIB // 4
+_TRIM_ABOVE = 0.7
 _SAFETY_FACTOR = 1.25
 
 
 class Outlook:
     def __init__(self, limit: int) -> None:
         self._pressure = Pressure(limit)
+        self._limit = limit
         self._held: deque[int] = deque(maxlen=3)
         self.next_epoch_fits = True
 
@@ -21,6 +24,8 @@ class Outlook:
         """A run that does not grow always fits, however close to the limit: its last epoch did."""
         if not sample.ends_epoch or sample.tree is None or sample.need is None:
             return
+        if sample.need > _TRIM_ABOVE * self._limit:
+            heap.trim()  # Near the limit, free pages are worth more than the time budget.
         self._held.append((sample.live or sample.anonymous or 0) + (sample.shared or 0) + (sample.workers or 0))
         rise = min(after - before for before, after in pairwise(self._held)) if len(self._held) == 3 else 0
         room = self._pressure.headroom(sample.tree) if rise > _LEAST_RISE else None

@@ -21,6 +21,7 @@ class Sampler:
         sample.blocks = sys.getallocatedblocks() or None
         if native := heap.read():
             sample.heap, sample.heap_reserved = native
+            sample.heap_mapped = heap.mapped()
         devices = tensors.read()
         if cpu := devices.pop("cpu:0", None):
             sample.tensors = cpu.current

@@ -55,7 +55,7 @@ def _resident_outside_heap(sample: Sample) -> int | None:
 def _mapped_outside_heap(sample: Sample) -> int | None:
     if sample.private_mapped is None or sample.heap_reserved is None:
         return sample.private_mapped
-    return sample.private_mapped - sample.heap_reserved - BYTES_PER_BLOCK * (sample.blocks or 0)
+    return sample.private_mapped - (sample.heap_mapped or sample.heap_reserved) - BYTES_PER_BLOCK * (sample.blocks or 0)
 
 
 def _device_reading(device: str) -> Reading:
