@@ -12,7 +12,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export DO_NOT_TRACK := true
 export NO_GCE_CHECK := true
 
-.PHONY: install demo test test-slow test-containers lint accuracy cost generate constraints image offline-image
+.PHONY: install demo test test-slow test-containers test-soak lint accuracy cost generate constraints image offline-image
 
 install: $(INSTALLED)
 
@@ -32,7 +32,10 @@ test-slow: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 test-containers: install
-	$(BIN)/pytest tests/containers
+	$(BIN)/pytest tests/containers -m "not soak"
+
+test-soak: install
+	$(BIN)/pytest tests/containers -m soak
 
 image:
 	$(BUILD) .

@@ -71,6 +71,7 @@ model.fit(x, y, epochs=10_000, verbose=0, shuffle=False, callbacks=[note, hold])
 """
 
 
+@pytest.mark.soak
 def test_twenty_kills_and_an_outage_lose_at_most_an_epoch_each_and_no_metric(project, stack, limited):
     project.write(TINY_MODEL, KILLED)
     begun, moments = project.write("", name="begun"), random.Random(0)

@@ -76,6 +76,7 @@ def test_the_pool_takes_a_jump_of_the_heap_only_when_tensors_grew():
 @pytest.mark.parametrize(
     ("visible", "pid", "expected"),
     [(None, os.getpid(), (0, 7)), ("2, 1", os.getpid(), (2, 7)), ("MIG-abc", 1, ("MIG-abc", None))],
+    ids=["all", "reordered", "mig-in-a-container"],
 )
 def test_the_drivers_figures_follow_cuda_visible_devices(visible, pid, expected, monkeypatch):
     """NVML is faked: each card gives its own handle as its size."""
