@@ -59,6 +59,8 @@ class Sample(_Record, kw_only=True, gc=False):
     heap: int | None = None
     heap_reserved: int | None = None
     heap_mapped: int | None = None
+    # What our own looks at the process have left on its heap so far.
+    overhead: int = 0
     blocks: int | None = None
     tensors: int | None = None
     tensor_pool: int | None = None

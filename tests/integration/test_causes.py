@@ -17,9 +17,9 @@ def each_epoch(action, epochs=12):
     callback = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: action(epoch))
     model.fit(x, y, epochs=epochs, verbose=0, callbacks=[callback])
 
-def new_model(width=1, table=0, **options):
-    fresh = keras.Sequential([keras.Input((8,)), keras.layers.Dense(width), keras.layers.Dense(1)])
-    fresh.compile("sgd", "mse", **options)
+def new_model(optimizer="sgd", table=0, **options):
+    fresh = keras.Sequential([keras.Input((8,)), keras.layers.Dense(1), keras.layers.Dense(1)])
+    fresh.compile(optimizer, "mse", **options)
     fresh.table = np.ones(table)
     return fresh
 
@@ -78,18 +78,18 @@ def kept_models(fixed):
 
 def rebuilt_models(fixed):
     for _ in range(10):
-        new_model().fit(x, y, verbose=0)  # rebuilt-models
+        new_model("adam").fit(x, y, verbose=0, validation_split=0.5)  # rebuilt-models
         if fixed:
             keras.backend.clear_session()
 
 def xla_cache(fixed):
-    for index in range(9):
-        new_model(index + 1, jit_compile=not fixed).fit(x, y, verbose=0)  # xla-cache
+    for _ in range(9):
+        new_model(jit_compile=not fixed).fit(x, y, verbose=0)  # xla-cache
         keras.backend.clear_session()
 
 def unclosed_figures(fixed):
     def plot(epoch):
-        figure, _ = plt.subplots()  # unclosed-figures
+        figure, _ = plt.subplots(1, 2)  # unclosed-figures
         if fixed:
             plt.close(figure)
     each_epoch(plot)

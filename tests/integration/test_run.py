@@ -17,7 +17,14 @@ def test_a_leaking_script_fails_with_its_rate_in_every_output(project):
 
     assert "Epoch 10/10" in result.stdout and "fitguard" not in result.stdout
     assert result.ours[0].startswith("fitguard: watching")
-    for expected in ("▁", "█", "Leak: memory grows by 1.7", "report.html", "mlflow ui --backend-store-uri sqlite:///"):
+    for expected in (
+        "▁",
+        "█",
+        "MiB per epoch",
+        "held by ActivationLog.history",
+        "report.html",
+        "mlflow ui --backend-store-uri sqlite:///",
+    ):
         assert expected in result.stderr
     assert "\x1b" not in result.stderr
 

@@ -8,9 +8,11 @@ from fitguard.findings import Assessment
 from fitguard.observations import Site
 from fitguard.records import Forecast, Inspection, Record, Sample
 from fitguard.settings import Settings
+from fitguard.sizes import MIB
 from fitguard.training import worker_inspection
 from fitguard.training.budget import Budget
 from fitguard.training.buffer_watch import BufferWatch
+from fitguard.training.cleanup import bytes_in_use
 from fitguard.training.supervision import Shield
 from fitguard.training.suspicion import Suspicion
 from fitguard.training.tracing import Tracing
@@ -18,6 +20,7 @@ from fitguard.verdict.assess import assess, is_confirmed
 from fitguard.verdict.series import Series
 
 _MOST_SAMPLES_BETWEEN_LOOKS = 8
+_MOST_OVERHEAD_OF_A_LOOK = 2 * MIB
 _MOST_INSPECTIONS_KEPT = 32
 # Growth that is too small to fail the run is worth this many looks.
 _LOOKS_AT_MINOR_GROWTH = 3
@@ -34,11 +37,12 @@ class Investigator:
         self._inspector = Inspector(series.process)
         self._deciding = Budget(0.02, reserve=0.5)
         self._assessment = Assessment(verdict="inconclusive")
-        self._samples = self._next_look = self._looks = self._looked_at = 0
+        self._samples = self._next_look = self._looks = self._looked_at = self._overhead = 0
 
     def review(self, sample: Sample, measure_again: Callable[[Sample], None]) -> None:
         """Adds `sample` to the series, and what is known of the buffers to `sample`."""
         self._samples += 1
+        sample.overhead = self._overhead
         if self.tracing.is_running:
             sites = self.tracing.review(sample)
             if sites is None:
@@ -47,6 +51,7 @@ class Investigator:
                 return
             self._look(sample, measure_again, sites)
             measure_again(sample)
+            sample.overhead = self._overhead
         self._suspicion.observe(sample)
         if self._samples >= self._next_look and self._wants_a_look():
             self._look(sample, measure_again)
@@ -97,11 +102,18 @@ class Investigator:
             gc.collect()
             sample.cleanup, sample.settled = "full", True
             measure_again(sample)
+        before = bytes_in_use()
         with Shield("looking for the cause"):
-            inspection, reached = self._inspector.look(sample.epochs, sample.steps, sites)
-            self.buffers.discover(reached)
-            if sample.workers:
-                worker_inspection.ask_workers()
-            if inspection:
-                self.inspections = [*self.inspections[1 - _MOST_INSPECTIONS_KEPT :], inspection]
-                self._sink(inspection)
+            self._inspect(sample, sites)
+        gc.collect()
+        # Bounded, since the script's other threads allocate meanwhile.
+        self._overhead += min(max(0, bytes_in_use() - before), _MOST_OVERHEAD_OF_A_LOOK)
+
+    def _inspect(self, sample: Sample, sites: Sequence[Site]) -> None:
+        inspection, reached = self._inspector.look(sample.epochs, sample.steps, sites)
+        self.buffers.discover(reached)
+        if sample.workers:
+            worker_inspection.ask_workers()
+        if inspection:
+            self.inspections = [*self.inspections[1 - _MOST_INSPECTIONS_KEPT :], inspection]
+            self._sink(inspection)

@@ -1,7 +1,6 @@
 """The places in which growth is looked for, and how each is read from a sample."""
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 from fitguard.records import BYTES_PER_BLOCK, Sample
@@ -25,7 +24,7 @@ class Signal(NamedTuple):
 
 
 def signals_of(samples: Sequence[Sample]) -> list[Signal]:
-    heap = attrgetter("live") if _pool_use_grows(samples) else _live_outside_pool
+    heap = _scripts_heap if _pool_use_grows(samples) else _live_outside_pool
     devices = sorted({device for sample in samples for device in sample.gpus})
     return [
         Signal("heap", "memory", heap),
@@ -44,8 +43,12 @@ def _pool_use_grows(samples: Sequence[Sample]) -> bool:
     return any(in_pool(find)(points) for find in (ongoing_growth, ended_growth))
 
 
+def _scripts_heap(sample: Sample) -> int | None:
+    return None if sample.live is None else sample.live - sample.overhead
+
+
 def _live_outside_pool(sample: Sample) -> int | None:
-    return None if sample.live is None else sample.live - (sample.tensors or 0)
+    return None if sample.live is None else sample.live - sample.overhead - (sample.tensors or 0)
 
 
 def _resident_outside_heap(sample: Sample) -> int | None:
