@@ -1,6 +1,8 @@
 import gc
 import weakref
 
+import pytest
+
 from fitguard.sizes import MIB
 from fitguard.training.budget import Budget
 from fitguard.training.cleanup import Cleaner
@@ -32,3 +34,20 @@ def test_a_budget_holds_its_share_of_the_time():
             budget.spend(0.4)
             spent += 0.4
     assert 9 < spent < 10.5
+
+
+@pytest.mark.parametrize("after_a_fall", [False, True])
+def test_garbage_on_top_of_a_leak_is_never_passed_off_as_settled(after_a_fall):
+    cleaner, kept = Cleaner(), [b"x" * 50 * MIB + bytes(1)]
+    for _ in range(6):
+        kept.append(b"x" * MIB + bytes(1))
+        gc.collect()
+        cleaner.clean()
+    if after_a_fall:
+        kept.clear()
+    cycle = Cycle(20 * MIB)
+    gc.collect()
+    alive = weakref.ref(cycle)
+    del cycle
+    cleaner.clean()
+    assert alive() is None or not cleaner.take_result().settled

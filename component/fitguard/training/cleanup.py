@@ -41,7 +41,7 @@ class Cleaner:
         self._trimming = Budget(DEFAULT_SHARE, reserve=0.05)
         self._collection_seconds = 0.0
         self._collected_level = self._trimmed_level = 0
-        self._fruitless = 0
+        self._fruitless = self._usual_growth = self._skipped = 0
         self._latest: Cleaned | None = None
 
     def clean(self, share: float = DEFAULT_SHARE) -> None:
@@ -61,17 +61,18 @@ class Cleaner:
         return result
 
     def _collect_old(self, level: int) -> tuple[str, bool]:
-        self._collected_level = min(self._collected_level, level)
         growth = level - self._collected_level
-        if self._collection_seconds <= _QUICK_SECONDS and self._routine.available():
+        self._skipped += 1
+        # Growth at a pace that several collections in a row could not free is no garbage. A faster one may be.
+        familiar = self._fruitless >= 2 and 0 <= growth <= min(_URGENT, 2 * self._usual_growth * self._skipped)
+        # After a fall there is no telling how much of the new level is garbage.
+        suspect = abs(growth) > _GROWN and not familiar
+        if suspect and (self._on_growth.available() or growth > _URGENT):
+            budget = self._on_growth
+        elif (self._collection_seconds <= _QUICK_SECONDS or growth > _GROWN) and self._routine.available():
             budget = self._routine
-        elif growth > _GROWN and (self._on_growth.available() or growth > _URGENT):
-            # Growth that several collections in a row could not free is no garbage: look again only now and then.
-            if self._fruitless >= 2 and growth <= _URGENT and not self._routine.available():
-                return "young", True
-            budget = self._routine if self._fruitless >= 2 else self._on_growth
         else:
-            return "young", growth <= _GROWN or self._fruitless >= 2
+            return "young", not suspect
         started = time.perf_counter()
         gc.collect()
         self._collection_seconds = time.perf_counter() - started
@@ -81,6 +82,8 @@ class Cleaner:
             self._fruitless = 0
         elif growth > _GROWN:
             self._fruitless += 1
+            self._usual_growth = growth // self._skipped
+        self._skipped = 0
         return "full", True
 
     def _trim(self) -> int | None:
