@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
 
 from fitguard.findings import Remark
 from fitguard.review.documents import ScriptFile, UnreadableError, check_syntax, open_document
 from fitguard.review.rule import Edit
 from fitguard.review.rules import RULES
 from fitguard.review.script import Script
+from fitguard.review.tree import LINE_END
 
 _NOQA = re.compile(r"#\s*noqa\b(?:\s*:\s*([\w\-, ]+))?", re.IGNORECASE)
 _MOST_PASSES = 10
@@ -73,12 +73,12 @@ def _review(document: ScriptFile, file: str, fix: bool) -> tuple[list[Remark], s
     problems = [(rule, problem) for rule in RULES for problem in rule.check(script)]
     if not problems:
         return [], None
-    positions = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
-    lines = re.split(r"\r\n?|\n", document.code)
+    anchors = [each.node.attr if isinstance(each.node, cst.Attribute) else each.node for _, each in problems]
+    positions, lines = script.positions(anchors), LINE_END.split(document.code)
     remarks: list[Remark] = []
     edits: list[Edit] = []
-    for rule, problem in problems:
-        start = positions[problem.node.attr if isinstance(problem.node, cst.Attribute) else problem.node].start
+    for (rule, problem), anchor in zip(problems, anchors, strict=True):
+        start = positions[anchor]
         if noqa := _NOQA.search(lines[start.line - 1]):
             named = re.split(r"[, ]+", (noqa[1] or rule.code).lower())
             if rule.code.lower() in named or rule.name in named:

@@ -1,20 +1,22 @@
-"""A parsed script, with what the rules ask of it: where a node lies, and what a name stands for."""
+"""A parsed script, and what each name in it stands for."""
 
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import libcst as cst
 from libcst.helpers import get_full_name_for_node
 
-Node = TypeVar("Node", bound=cst.CSTNode)
+from fitguard.review.tree import Tree
 
 _SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef, cst.Module)
 _LOOPS = (cst.For, cst.While)
-_LEAVES = (cst.Name, cst.SimpleString, cst.Integer, cst.Float, cst.Comma, cst.Dot, cst.BaseParenthesizableWhitespace)
+_BINDERS: tuple[type[cst.CSTNode], ...] = (
+    *(cst.Import, cst.ImportFrom, cst.Assign, cst.AnnAssign, cst.NamedExpr, cst.AugAssign),
+    *(cst.FunctionDef, cst.ClassDef, cst.Param, cst.For, cst.WithItem),
+)
 _MOST_ALIASES = 20
 _SPELLINGS = (
     (re.compile(r"^tensorflow\.(compat\.v[12]|python)\b"), "tensorflow"),
@@ -30,69 +32,26 @@ class Binding(NamedTuple):
     value: str | cst.CSTNode | None
 
 
-class Script(cst.CSTVisitor):
-    """Built in one pass: libcst's own scope analysis takes several times as long as the parse."""
+class Script(Tree):
+    """libcst's own scope analysis takes several times as long as the parse."""
 
     def __init__(self, module: cst.Module) -> None:
-        self.module = module
+        super().__init__(module)
         self.imports: set[str] = set()
-        self._stack: list[cst.CSTNode] = []
-        self._parents: dict[cst.CSTNode, cst.CSTNode] = {}
-        self._spans: dict[cst.CSTNode, list[int]] = {}
-        self._by_type: defaultdict[type, list[cst.CSTNode]] = defaultdict(list)
         self._bindings: defaultdict[tuple[cst.CSTNode | None, str], list[Binding]] = defaultdict(list)
         self._starred: list[str] = []
         self.memo: dict[object, object] = {}
-        module.visit(self)
-
-    def on_visit(self, node: cst.CSTNode) -> bool:
-        if self._stack:
-            self._parents[node] = self._stack[-1]
-        self._spans[node] = [len(self._spans), 0]
-        self._by_type[type(node)].append(node)
-        self._stack.append(node)
-        return not isinstance(node, _LEAVES)
-
-    def on_leave(self, original_node: cst.CSTNode) -> None:
-        self._spans[self._stack.pop()][1] = len(self._spans)
-        self._note_bindings(original_node)
-
-    def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
-        pass
-
-    def on_leave_attribute(self, original_node: cst.CSTNode, attribute: str) -> None:
-        pass
-
-    def order(self, node: cst.CSTNode) -> int:
-        return self._spans[node][0]
-
-    def contains(self, outer: cst.CSTNode, node: cst.CSTNode) -> bool:
-        return self._spans[outer][0] <= self.order(node) < self._spans[outer][1]
-
-    def parent(self, node: cst.CSTNode) -> cst.CSTNode | None:
-        return self._parents.get(node)
-
-    def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
-        while (parent := self._parents.get(node)) is not None:
-            yield parent
-            node = parent
-
-    def all(self, kind: type[Node]) -> list[Node]:
-        return self._by_type[kind]  # type: ignore[return-value]
-
-    def among(self, nodes: list[Node], outer: cst.CSTNode) -> list[Node]:
-        """Those of `nodes`, which are in source order, that lie in `outer`."""
-        first, last = (bisect_left(nodes, end, key=self.order) for end in self._spans[outer])
-        return nodes[first:last]
+        for node in sorted((node for kind in _BINDERS for node in self.all(kind)), key=self._bound_from):
+            self._note_bindings(node)
 
     def scope(self, node: cst.CSTNode) -> cst.CSTNode:
-        return next((each for each in self.ancestors(node) if isinstance(each, _SCOPES)), self.module)
+        return next((each for each in self.ancestors(node) if type(each) in _SCOPES), self.module)
 
     def loops(self, node: cst.CSTNode) -> list[cst.For | cst.While]:
         """The loops of its own function whose body it is in, innermost first."""
         found = []
         for each in self.ancestors(node):
-            if isinstance(each, _SCOPES):
+            if type(each) in _SCOPES:
                 break
             if isinstance(each, _LOOPS) and self.contains(each.body, node):
                 found.append(each)
@@ -124,7 +83,7 @@ class Script(cst.CSTVisitor):
     def bindings(self, node: cst.CSTNode) -> list[Binding]:
         """All that binds a name, or an attribute of `self`, in the scope that it is looked up in."""
         name = get_full_name_for_node(node) if isinstance(node, (cst.Name, cst.Attribute)) else None
-        scopes = [each for each in self.ancestors(node) if isinstance(each, _SCOPES)]
+        scopes = [each for each in self.ancestors(node) if type(each) in _SCOPES]
         of_self = bool(name and name.startswith("self."))
         visible = [
             each for index, each in enumerate(scopes) if not isinstance(each, cst.ClassDef) or of_self or not index
@@ -193,8 +152,8 @@ class Script(cst.CSTVisitor):
             self._bind(node, node.name.value, node)
         elif isinstance(node, cst.Param):
             self._bind(node, node.name.value, None)
-        elif isinstance(parent := self.parent(node), cst.For) and node is parent.iter:
-            self._bind_target(parent, parent.target, None)
+        elif isinstance(node, cst.For):
+            self._bind_target(node, node.target, None)
         elif isinstance(node, cst.WithItem) and node.asname:
             self._bind_target(node, node.asname.name, node.item)
 
@@ -209,4 +168,7 @@ class Script(cst.CSTVisitor):
         scope: cst.CSTNode | None = self.scope(node)
         if name.startswith("self."):
             scope = next((each for each in self.ancestors(node) if isinstance(each, cst.ClassDef)), scope)
-        self._bindings[scope, name].append(Binding(len(self._spans), node, value))
+        self._bindings[scope, name].append(Binding(self._bound_from(node), node, value))
+
+    def _bound_from(self, node: cst.CSTNode) -> int:
+        return self.order_after(node.iter if isinstance(node, cst.For) else node)
