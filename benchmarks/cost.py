@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -21,7 +22,7 @@ from fitguard.sizes import MIB
 SCRIPT = str(Path(__file__).with_name("timed_training.py"))
 VARIANTS = ("plain", "fitguard", "gc-callback", "system-metrics")
 # Model, seconds an epoch, epochs.
-CASES = (("mlp", 1.0, 6), ("cnn", 1.0, 6), ("mlp", 0.1, 30), ("cnn", 0.1, 30))
+CASES = (("mlp", 1.0, 8), ("cnn", 1.0, 8), ("mlp", 0.1, 40), ("cnn", 0.1, 40))
 
 
 def measure(folder: Path, variant: str, **options: object) -> dict:
@@ -48,24 +49,34 @@ def spread(values: list[float], digits: int = 2) -> str:
 
 def pauses(samples: list[Sample]) -> str:
     share = sum(each.pause for each in samples) / sum(each.pause + each.seconds for each in samples)
-    return f"pause {spread([each.pause * 1000 for each in samples], 1)} ms, {share:.1%} of the time"
+    epoch = median(each.seconds for each in samples)
+    return f"pause {spread([each.pause * 1000 for each in samples], 1)} ms, {share:.1%} of {epoch:.2f} s epochs"
+
+
+def steps_for(folder: Path, model: str, seconds: float) -> int:
+    """The steps that make an epoch last this long. An epoch also has a cost of its own, hence two trials."""
+    (few, short), (many, long) = ((steps, epoch_seconds(folder, model, steps)) for steps in (10, 100))
+    return max(1, round(few + (many - few) * (seconds - short) / (long - short)))
+
+
+@cache
+def epoch_seconds(folder: Path, model: str, steps: int) -> float:
+    return median(each.seconds for each in measure(folder, "fitguard", model=model, epochs=7, steps=steps)["samples"])
 
 
 def compare(folder: Path, repeats: int) -> None:
-    step_seconds = {}
-    for model in ("mlp", "cnn"):  # These runs also create the MLflow store.
-        epochs = measure(folder, "fitguard", model=model, epochs=4, steps=50)["samples"]
-        step_seconds[model] = min(each.seconds for each in epochs) / 50
     rounds = []
     for model, seconds, epochs in CASES:
-        options = {"model": model, "epochs": epochs, "steps": round(seconds / step_seconds[model])}
+        options = {"model": model, "epochs": epochs, "steps": steps_for(folder, model, seconds)}
         # Each round starts with another variant, so that none always follows the same one.
         orders = [VARIANTS[turn % 4 :] + VARIANTS[: turn % 4] for turn in range(repeats)]
         case = [{variant: measure(folder, variant, **options) for variant in order} for order in orders]
         print(f"{model}, {seconds} s epochs: plain fit {spread([each['plain']['fit'] for each in case])} s")
         for variant in VARIANTS[1:]:
             print(f"  {variant}: {spread([each[variant]['fit'] / each['plain']['fit'] for each in case])} times")
-        print(" ", pauses([sample for each in case for sample in each["fitguard"]["samples"]]), flush=True)
+        guarded = [each["fitguard"] for each in case]
+        print(" ", pauses([sample for each in guarded for sample in each["samples"]]))
+        print(f"  supervisor: {spread([100 * each['parent'] / each['fit'] for each in guarded], 1)}% of a core")
         rounds += case
     for label, field in (("seconds added to a run", "whole"), ("MiB added to the training process", "anonymous")):
         print(label, spread([each["fitguard"][field] - each["plain"][field] for each in rounds], 1))
@@ -74,14 +85,17 @@ def compare(folder: Path, repeats: int) -> None:
 
 def loads(folder: Path, repeats: int) -> None:
     for load in ("objects", "arrays", "mlflow"):
-        print(f"with {load}:", pauses(measure(folder, "fitguard", load=load, epochs=40, steps=30)["samples"]))
+        print(f"with {load}:", pauses(measure(folder, "fitguard", load=load, epochs=100, steps=30)["samples"]))
 
 
 def leaking(folder: Path, repeats: int) -> None:
-    plain, guarded = (measure(folder, variant, load="leak", epochs=100, steps=30) for variant in VARIANTS[:2])
-    print(
-        f"100 leaking epochs: plain fit {plain['fit']:.1f} s, with diagnosis {guarded['fit'] / plain['fit']:.2f} times"
-    )
+    pairs = [
+        [measure(folder, variant, load="leak", epochs=100, steps=30) for variant in VARIANTS[:2]]
+        for _ in range(repeats)
+    ]
+    print(f"100 leaking epochs: plain fit {spread([plain['fit'] for plain, _ in pairs])} s")
+    print(f"  with diagnosis: {spread([guarded['fit'] / plain['fit'] for plain, guarded in pairs])} times")
+    print(" ", pauses([sample for _, guarded in pairs for sample in guarded["samples"]]))
 
 
 def length(folder: Path, repeats: int) -> None:
@@ -112,6 +126,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        measure(Path(folder), "fitguard", epochs=1, steps=1)  # Creates the MLflow store.
         for name in options.parts or parts:
             parts[name](Path(folder), options.repeats)
 

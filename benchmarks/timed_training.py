@@ -3,6 +3,7 @@
 import argparse
 import gc
 import json
+import os
 import time
 from pathlib import Path
 
@@ -41,8 +42,16 @@ collect = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: gc.collect())
 kept = []
 leak = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: kept.append(np.ones(2**18)))
 callbacks = [collect] * (args.peer == "gc-callback") + [leak] * (args.load == "leak")
-started = time.perf_counter()
+
+
+def parents_seconds():
+    """Processor time of the process that started this one: under fitguard, the supervisor."""
+    threads = Path(f"/proc/{os.getppid()}/task").glob("*/schedstat")
+    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
+
+
+started, parent_before = time.perf_counter(), parents_seconds()
 model.fit(x, y, batch_size=64, epochs=args.epochs, verbose=0, callbacks=callbacks)
-seconds = time.perf_counter() - started
+seconds, parent = time.perf_counter() - started, parents_seconds() - parent_before
 anonymous = int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
-print(json.dumps({"fit": seconds, "anonymous": anonymous}))
+print(json.dumps({"fit": seconds, "anonymous": anonymous, "parent": parent}))

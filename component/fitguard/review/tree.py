@@ -71,7 +71,7 @@ class Tree:
         for name in _code_fields(type(node)):
             value = getattr(node, name)
             for child in value if type(value) in (tuple, list) else (value,):
-                if _is_node(type(child)):
+                if _is_node(child.__class__):
                     self._parents[child] = node
                     self._add(child)
         span[1] = len(self._spans)

@@ -5,6 +5,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -97,9 +98,8 @@ class Child:
 
     def wait(self, seconds: float) -> int | None:
         """The exit status as a shell gives it, or None if the script is still running after `seconds`."""
-        try:
-            status = self._process.wait(seconds)
-        except subprocess.TimeoutExpired:
+        time.sleep(seconds)  # Popen's own timeout wakes up eight times as often, and each time unseats a worker thread.
+        if (status := self._process.poll()) is None:
             self._terminal.follow_script()
             return None
         return 128 - status if status < 0 else status

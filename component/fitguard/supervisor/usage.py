@@ -7,6 +7,8 @@ from fitguard.probes.workers import descendants
 
 # Reading exact shares of a process tree is slow, and stalls the page faults of the processes that are read.
 _EXACT_SHARE_OF_TIME = 0.01
+# Finding the descendants takes a file for each thread, and so most of a poll's time.
+_READS_PER_LISTING = 5
 
 
 class TreeUsage:
@@ -16,9 +18,14 @@ class TreeUsage:
         self._root = root
         self._counted_twice: dict[int, int] = {}
         self._next_exact = 0.0
+        self._pids: list[int] = []
+        self._reads = 0
 
     def read(self) -> int | None:
-        sizes = {pid: size for pid in (self._root, *descendants(self._root)) if (size := process.unreclaimable(pid))}
+        if self._reads % _READS_PER_LISTING == 0:
+            self._pids = [self._root, *descendants(self._root)]
+        self._reads += 1
+        sizes = {pid: size for pid in self._pids if (size := process.unreclaimable(pid))}
         if len(sizes) <= 1:
             return sum(sizes.values()) or None
         started = time.monotonic()

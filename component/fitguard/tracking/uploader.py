@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +17,10 @@ from fitguard.tracking.destination import Destination
 from fitguard.tracking.mirror import Mirror
 from fitguard.verdict.run import Run
 
-_INTERVAL_SECONDS = 2.0
-_LONGEST_BACKOFF_SECONDS = 15.0
+_SHORTEST_PAUSE_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 15.0
+# Writing to a local store takes processor time that the training could have used.
+_SHARE_OF_A_CORE = 0.003
 _PAUSES_AT_THE_END = (0, 0.5, 1.5)
 
 
@@ -27,6 +30,7 @@ class Uploader:
         self._destination, self._run, self._journal, self._output = destination, run, journal_path, output
         self._wake = threading.Event()
         self._finish: Callable[[Mirror], None] | None = None
+        self._update_seconds = 0.0
         self._warned = self._delivered = self._killed = False
         self._thread = threading.Thread(target=self._work, name="uploader", daemon=True)
         configure_client()
@@ -57,7 +61,8 @@ class Uploader:
         pause = 0.0
         while self._finish is None:
             sent = self._attempt(self._update)
-            pause = _INTERVAL_SECONDS if sent else min(2 * pause + 1, _LONGEST_BACKOFF_SECONDS)
+            pause = self._update_seconds / _SHARE_OF_A_CORE if sent else 2 * pause
+            pause = min(max(pause, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
             self._wake.wait(pause)
             self._wake.clear()
         for pause in _PAUSES_AT_THE_END:
@@ -71,7 +76,9 @@ class Uploader:
         if self._killed:
             mirror.set_status("KILLED")
             self._killed = False
+        started = time.thread_time()
         mirror.send_new_samples()
+        self._update_seconds = time.thread_time() - started
 
     def _attempt(self, send: Callable[[Mirror], None]) -> bool:
         try:
