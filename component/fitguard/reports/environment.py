@@ -57,7 +57,7 @@ def _problems(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if facts.get("allocator") == "unknown":
         yield (
             "The heap cannot be read with this allocator, so the verdict rests on coarser figures and can miss leaks.",
-            "Run on Linux with glibc 2.33 or later, and without LD_PRELOAD.",
+            "Run on Linux, with glibc 2.33 or later and its own allocator, or with tcmalloc or jemalloc preloaded.",
         )
     if facts["cpu_tensor_pool"] is False:
         yield (

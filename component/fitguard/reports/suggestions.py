@@ -49,7 +49,8 @@ def _for_memory(run: Run, sample: Sample) -> Iterator[Suggestion]:
     if run.peak and arrays >= max(_LARGE, run.peak / 4):
         figure = f"`fit` was given {format_size(arrays)} of arrays, {arrays / run.peak:.0%} of the peak."
         yield Suggestion("streaming", figure, "Stream them from disk with tf.data or a `PyDataset`.")
-    if sample.anonymous and sample.live and sample.heap and sample.heap_reserved:
+    has_arenas = run.start.host.get("allocator") not in ("tcmalloc", "jemalloc")
+    if has_arenas and sample.anonymous and sample.live and sample.heap and sample.heap_reserved:
         idle = min(sample.anonymous - sample.live, sample.heap_reserved - sample.heap)
         if idle >= max(_LARGE, sample.anonymous / 3):
             figure = f"{format_size(idle)} of the heap is resident but not in use."

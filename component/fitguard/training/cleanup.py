@@ -110,9 +110,5 @@ def cleaner() -> Cleaner:
 
 def bytes_in_use() -> int:
     """Everything that garbage can hold. Only its changes mean something: the CPU's tensor pool counts twice."""
-    native = heap.read()
-    return (
-        (native.in_use if native else process.unreclaimable(os.getpid()) or 0)
-        + sum(device.current for device in tensors.read().values())
-        + BYTES_PER_BLOCK * sys.getallocatedblocks()
-    )
+    in_pools = sum(device.current for device in tensors.read().values())
+    return heap.in_use() + in_pools + BYTES_PER_BLOCK * sys.getallocatedblocks()

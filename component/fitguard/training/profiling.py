@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ContextDecorator
 from typing import Any, TypeVar, overload
 
-from fitguard.probes import heap, process, tensors
+from fitguard.probes import heap, tensors
 from fitguard.records import Profile
 from fitguard.training import supervision
 from fitguard.training.peaks import PeakWatch
@@ -87,6 +87,4 @@ def _write_totals() -> None:
 
 
 def _in_use() -> int:
-    native = heap.read()
-    on_gpus = sum(device.current for name, device in tensors.read().items() if name != "cpu:0")
-    return (native.in_use if native else process.unreclaimable(os.getpid()) or 0) + on_gpus
+    return heap.in_use() + sum(device.current for name, device in tensors.read().items() if name != "cpu:0")
