@@ -10,6 +10,7 @@ from fitguard.diagnosis.user_code import calling_line
 from fitguard.observations import Event
 
 _MOST_EVENTS = 200
+_KERAS = ("keras", "tf_keras")
 _PYTHON_VALUES = (int, float, str, bool)
 
 
@@ -38,8 +39,8 @@ class Events:
     def note_fit(self, model: Any, batch_shape: Any) -> None:
         if model not in self._models:
             self._models.add(model)
-            # Keras replaces this object in `clear_session`. A script that calls it must not be told to.
-            session = objects.loaded("keras.src.backend.common.global_state", "GLOBAL_STATE_TRACKER")
+            # A script that calls `clear_session` must not be told to.
+            session = _keras_session(model)
             cleared = session is not None and self._session() is not session
             self._session = weakref.ref(session) if session is not None else self._session
             if vars(model).get("_jit_compile") is True:
@@ -65,6 +66,14 @@ def shape_of(value: Any) -> tuple[int, ...] | None:
     if type(value) is objects.tensor_type():
         return tuple(value._shape_tuple())
     return tuple(array.shape.__get__(value)) if objects.is_a(value, array := objects.array_type()) else None
+
+
+def _keras_session(model: Any) -> object:
+    """An object that `clear_session` replaces, in Keras 2 or 3."""
+    home = next(name for base in type(model).__mro__ if (name := base.__module__.partition(".")[0]) in _KERAS)
+    keras_2 = objects.loaded(f"{home}.src.backend", "PER_GRAPH_OBJECT_NAME_UIDS")
+    keras_3 = objects.loaded("keras.src.backend.common.global_state", "GLOBAL_STATE_TRACKER")
+    return keras_3 if keras_2 is None else keras_2
 
 
 def _signature(value: Any) -> tuple[str, int]:

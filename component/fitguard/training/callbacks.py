@@ -4,8 +4,6 @@ import copy
 import sys
 from typing import Any
 
-import keras
-
 from fitguard.diagnosis.datasets import CacheFill
 from fitguard.diagnosis.explain import explain
 from fitguard.errors import LeakError, UsageError
@@ -15,6 +13,7 @@ from fitguard.reports import story
 from fitguard.settings import parse_settings
 from fitguard.tracking.active_run import log_to_active_run
 from fitguard.training import supervision
+from fitguard.training.any_keras import Callback
 from fitguard.training.cleanup import DEFAULT_SHARE, cleaner
 from fitguard.training.fit_call import FitCall
 from fitguard.training.supervision import Shield
@@ -26,7 +25,7 @@ _LEAST_STEPS_BETWEEN_SAMPLES = 50
 _starting = Shield("starting to watch", loses_sample=True)
 
 
-class MemoryCleanup(keras.callbacks.Callback):
+class MemoryCleanup(Callback):
     """Collects garbage and returns freed heap to the system after every epoch.
 
     It never clears the Keras session, which would reset the dtype policy in the middle of a fit.
@@ -47,7 +46,7 @@ class MemoryCleanup(keras.callbacks.Callback):
             cleaner().clean(self._share)
 
 
-class MemoryMonitor(keras.callbacks.Callback):
+class MemoryMonitor(Callback):
     """Records memory after every epoch and judges its growth, over all the fits that it is passed to.
 
     List it after `MemoryCleanup`. Outside `fitguard run` it logs to the active MLflow run, if there is one.
@@ -146,6 +145,11 @@ class MemoryMonitor(keras.callbacks.Callback):
     def __getstate__(self) -> dict[str, Any]:
         """A watch belongs to its process, so a pickled monitor starts afresh."""
         return {**vars(self), "_own_watch": [], "_call": None, "_caches": []}
+
+    def _implements_train_batch_hooks(self) -> bool:
+        """Keras 2 asks, and refuses such a callback under ParameterServerStrategy."""
+        strategy = getattr(self.model, "distribute_strategy", None)
+        return not getattr(strategy, "_should_use_with_coordinator", False)
 
     def _watch(self) -> Watch | None:
         with _starting:

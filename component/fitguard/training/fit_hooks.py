@@ -12,10 +12,10 @@ from fitguard.training.supervision import Shield
 from fitguard.training.watch import supervised_watch
 from fitguard.training.workload import note_fit
 
+_sequence = FitSequence()
+
 
 def install(keras: Any) -> None:
-    sequence = FitSequence()
-
     def fit(original: Callable[..., Any], model: Any, /, *args: Any, **kwargs: Any) -> Any:
         call = FitCall(model, args, kwargs)
         given = call.get("callbacks")
@@ -33,7 +33,7 @@ def install(keras: Any) -> None:
             return original(model, *args, **kwargs)
         monitor = extended[-1]
         with Shield("resuming from a checkpoint, so that the fit starts from its beginning,"):
-            if checkpointer := sequence.begin(call, extended, watch):
+            if checkpointer := _sequence.begin(call, extended, watch):
                 extended.append(checkpointer)
         if lends:
             given.callbacks = extended
@@ -51,7 +51,7 @@ def install(keras: Any) -> None:
 
     def load_weights(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
-        sequence.weights_loaded += 1
+        _sequence.weights_loaded += 1
         return result
 
     wrap_method(keras.Model, "fit", fit)

@@ -18,6 +18,7 @@ def install() -> None:
         worker_inspection.listen()
     _when_imported("tensorflow", _hook_tensorflow)
     _when_imported("keras", _hook_keras)
+    _when_imported("tf_keras", _hook_keras)
     _when_imported("mlflow", _hook_mlflow)
 
 

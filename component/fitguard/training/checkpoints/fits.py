@@ -6,12 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import keras
-
 from fitguard.errors import UsageError
 from fitguard.records import Saved
 from fitguard.settings import Assignment
 from fitguard.training import stopping, supervision
+from fitguard.training.any_keras import Callback, keras_of
 from fitguard.training.checkpoints import model_state
 from fitguard.training.checkpoints.archive import Archive, write_archive
 from fitguard.training.checkpoints.folder import FitFolder
@@ -52,7 +51,7 @@ class FitSequence:
         return checkpointer
 
 
-class Checkpointer(keras.callbacks.Callback):
+class Checkpointer(Callback):
     def __init__(
         self, call: FitCall, callbacks: list[Any], watch: Watch, task: Assignment, fit: int, loads: int
     ) -> None:
@@ -93,7 +92,7 @@ class Checkpointer(keras.callbacks.Callback):
         self._call.set("initial_epoch", self._epochs[-1] + 1)
         supervision.notify(f"resuming fit {self._fit} after epoch {self._epochs[-1] + 1}, from {archive.path}.")
         for each in self._others:
-            if isinstance(each, keras.callbacks.CSVLogger):
+            if isinstance(each, keras_of(self._call.model).callbacks.CSVLogger):
                 each.append = True
         if lost := self._not_restored():
             supervision.notify(f"not restored, so results may differ from an unbroken run: {'; '.join(lost)}.")
@@ -102,7 +101,7 @@ class Checkpointer(keras.callbacks.Callback):
         """What `fit` returns, without calling it if an earlier process has finished it."""
         if self._archive and self._archive.path == self.folder.end:
             model_state.restore_callbacks(self._others, self._archive)
-            history = keras.callbacks.History()
+            history = keras_of(self._call.model).callbacks.History()
             history.set_model(self._call.model)
             history.set_params(self._archive.state["params"])
             history.history, history.epoch = self._logs, self._epochs
@@ -168,6 +167,10 @@ class Checkpointer(keras.callbacks.Callback):
             lost.append("the position in the data")
         if self._call.get("shuffle", True):
             lost.append("the order of shuffling")
+        if not hasattr(keras_of(self._call.model), "ops") and any(
+            "Dropout" in type(each).__name__ for each in self._call.model.submodules
+        ):
+            lost.append("the random state of dropout, which Keras 2 keeps inside TensorFlow")
         return lost
 
 

@@ -29,6 +29,11 @@ def optimizer_variables(optimizer: Any) -> list[Any]:
     return list(variables if isinstance(variables, list) else variables())
 
 
+def build(optimizer: Any, variables: list[Any]) -> None:
+    """The legacy optimizers of Keras 2 have another name for it."""
+    (getattr(optimizer, "build", None) or optimizer._create_all_weights)(variables)
+
+
 def state_of(model: Any) -> tuple[dict[str, Any], dict[str, Iterable[Any]]]:
     """The plain state, and the groups of arrays, which are read only as they are written."""
     variables = model_variables(model)
@@ -51,7 +56,7 @@ def restore_model(model: Any, archive: Archive) -> None:
         if len(optimizer_variables(optimizer)) < len(archive.shapes(name)):
             known = places and None not in places
             with model.distribute_strategy.scope():
-                optimizer.build([groups["model"][each] for each in places] if known else model.trainable_variables)
+                build(optimizer, [groups["model"][each] for each in places] if known else model.trainable_variables)
         groups[name] = optimizer_variables(optimizer)
     _check_shapes(groups, archive)
     for name, variables in groups.items():
