@@ -3,6 +3,8 @@
 import msgspec
 
 SEVERITIES = ("leak", "minor", "bounded")
+# The resources that are measured by their number. All others are bytes.
+COUNTED = ("threads", "files")
 
 
 class Location(msgspec.Struct, frozen=True, kw_only=True):
@@ -16,7 +18,7 @@ class Finding(msgspec.Struct, kw_only=True):
     resource: str
     signal: str
     process: str
-    # Growth in the resource's own unit (bytes, threads or files) for each `per`: "epoch" or "step".
+    # Growth in the resource's own unit (bytes, threads or files) for each `per`: "epoch", "step" or "second".
     rate: float
     rate_interval: tuple[float, float]
     per: str
@@ -37,7 +39,7 @@ class Finding(msgspec.Struct, kw_only=True):
 
     @property
     def in_bytes(self) -> bool:
-        return self.resource not in ("threads", "files")
+        return self.resource not in COUNTED
 
 
 class Assessment(msgspec.Struct, kw_only=True):

@@ -103,10 +103,13 @@ class Sample(_Record, kw_only=True, gc=False):
         return self.anonymous + (self.shared or 0) + (self.workers or 0)
 
     @property
+    def held_on_host(self) -> int:
+        """The best single figure of what the process and its workers hold on to."""
+        return (self.live or self.anonymous or 0) + (self.shared or 0) + (self.workers or 0)
+
+    @property
     def held(self) -> int:
-        """The best single figure of what the process and its workers hold on to, on every device."""
-        on_gpus = sum(used for used, _ in self.gpus.values())
-        return (self.live or self.anonymous or 0) + (self.shared or 0) + (self.workers or 0) + on_gpus
+        return self.held_on_host + sum(used for used, _ in self.gpus.values())
 
     @property
     def need(self) -> int | None:

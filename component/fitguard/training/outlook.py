@@ -26,7 +26,7 @@ class Outlook:
             return
         if sample.need > _TRIM_ABOVE * self._limit:
             heap.trim()  # Near the limit, free pages are worth more than the time budget.
-        self._held.append((sample.live or sample.anonymous or 0) + (sample.shared or 0) + (sample.workers or 0))
+        self._held.append(sample.held_on_host)
         rise = min(after - before for before, after in pairwise(self._held)) if len(self._held) == 3 else 0
         room = self._pressure.headroom(sample.tree) if rise > _LEAST_RISE else None
         # The epoch's peak may be no more than the rise itself, which is then not needed twice.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from fitguard.findings import COUNTED
 from fitguard.records import BYTES_PER_BLOCK, Sample
 from fitguard.verdict.growth import ended_growth, in_pool, ongoing_growth
 
@@ -20,7 +21,7 @@ class Signal(NamedTuple):
 
     @property
     def in_bytes(self) -> bool:
-        return self.resource not in ("threads", "files")
+        return self.resource not in COUNTED
 
 
 def signals_of(samples: Sequence[Sample]) -> list[Signal]:

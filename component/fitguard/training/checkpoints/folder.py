@@ -1,13 +1,28 @@
 """The checkpoints of one fit among the files of the checkpoint folder."""
 
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from fitguard.training import supervision
 from fitguard.training.checkpoints.archive import Archive, DamagedError
 
+Name = TypeVar("Name", str, Path)
+Opened = TypeVar("Opened")
+
 KEPT = 3
 _OURS = re.compile(r"fitguard-fit(\d+)-epoch(\d+)\.ckpt")
+
+
+def first_whole(newest_first: Sequence[Name], read: Callable[[Name], Opened]) -> Opened | None:
+    for index, path in enumerate(newest_first, 1):
+        try:
+            return read(path)
+        except DamagedError:
+            then = "trying the one before" if index < len(newest_first) else "training starts from its beginning"
+            supervision.notify(f"the checkpoint {path} is damaged: {then}.")
+    return None
 
 
 class FitFolder:
@@ -20,14 +35,7 @@ class FitFolder:
 
     def newest_whole(self) -> Archive | None:
         own = [path for (fit, _), path in reversed(self._epoch_files()) if fit == self._fit]
-        candidates = [self.end, *own] if self.end.exists() else own
-        for index, path in enumerate(candidates, 1):
-            try:
-                return Archive(path)
-            except DamagedError:
-                then = "trying the one before" if index < len(candidates) else "this fit starts from its beginning"
-                supervision.notify(f"the checkpoint {path} is damaged: {then}.")
-        return None
+        return first_whole([self.end, *own] if self.end.exists() else own, Archive)
 
     def prune(self, epoch: int) -> None:
         """Counts back from the one just written: a later one is damaged, and must not push a good one out."""

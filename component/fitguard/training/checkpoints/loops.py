@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from fitguard.errors import UsageError
 from fitguard.training import stopping, supervision
-from fitguard.training.checkpoints.archive import FORMAT
-from fitguard.training.checkpoints.folder import KEPT
-from fitguard.training.checkpoints.model_state import model_variables, optimizer_variables
+from fitguard.training.checkpoints.archive import FORMAT, DamagedError
+from fitguard.training.checkpoints.folder import KEPT, first_whole
+from fitguard.training.checkpoints.model_state import build, model_variables, optimizer_variables
 from fitguard.training.loops import current_loop
 from fitguard.training.supervision import Shield
 
@@ -36,7 +36,7 @@ class Checkpoints:
         if not model.built:
             raise UsageError("the model has no variables yet. Give it an Input, or call it once, before Checkpoints.")
         if optimizer is not None and not getattr(optimizer, "built", getattr(optimizer, "_built", False)):
-            optimizer.build(model.trainable_variables)
+            build(optimizer, model.trainable_variables)
         task = supervision.assignment()
         directory = directory or (task.checkpoint_dir if task else None)
         variables = model_variables(model) + (optimizer_variables(optimizer) if optimizer is not None else [])
@@ -51,25 +51,20 @@ class Checkpoints:
 
     def restore(self) -> int:
         """Restores the newest checkpoint that is whole, and returns its step. Returns 0 if there is none."""
-        paths = self._manager.checkpoints[::-1] if self._manager else []
-        for index, path in enumerate(paths, 1):
-            try:
-                self._verify(path)
-            except (tf.errors.OpError, IndexError, RuntimeError):
-                then = "trying the one before" if index < len(paths) else "the loop starts from its beginning"
-                supervision.notify(f"the checkpoint {path} is damaged: {then}.")
-                continue
-            except UsageError as error:
-                if supervision.assignment():
-                    stopping.stop_script("refused", str(error))
-                raise
-            self._checkpoint.restore(path).assert_existing_objects_matched()
-            _, _, step, epochs_done = map(int, self._facts.numpy())
-            if loop := current_loop():
-                loop.resume_after(epochs_done)
-            supervision.notify(f"resuming the loop at step {step}, from {path}.")
-            return step
-        return 0
+        try:
+            path = first_whole(self._manager.checkpoints[::-1] if self._manager else [], self._verified)
+        except UsageError as error:
+            if supervision.assignment():
+                stopping.stop_script("refused", str(error))
+            raise
+        if path is None:
+            return 0
+        self._checkpoint.restore(path).assert_existing_objects_matched()
+        _, _, step, epochs_done = map(int, self._facts.numpy())
+        if loop := current_loop():
+            loop.resume_after(epochs_done)
+        supervision.notify(f"resuming the loop at step {step}, from {path}.")
+        return step
 
     def save(self, step: int) -> None:
         """`step` is where the loop goes on after a restore: the number of epochs or steps that are done."""
@@ -79,16 +74,20 @@ class Checkpoints:
                 self._facts.assign([FORMAT, self._identity, int(step), loop.epochs_once_saved() if loop else 0])
                 self._manager.save(checkpoint_number=int(step))
 
-    def _verify(self, path: str) -> None:
+    def _verified(self, path: str) -> str:
         """Reads every tensor, and so checks its checksum, before any variable is touched."""
-        reader = tf.train.load_checkpoint(path)
-        shapes = reader.get_variable_to_shape_map()
-        for name in shapes:
-            reader.get_tensor(name)
-        version, identity, *_ = reader.get_tensor(_VALUE.format("facts"))
+        try:
+            reader = tf.train.load_checkpoint(path)
+            shapes = reader.get_variable_to_shape_map()
+            for name in shapes:
+                reader.get_tensor(name)
+            version, identity, *_ = reader.get_tensor(_VALUE.format("facts"))
+        except (tf.errors.OpError, IndexError, RuntimeError) as error:
+            raise DamagedError from error
         if version > FORMAT:
             raise UsageError(f"{path} has checkpoint format {version}, from a newer fitguard. Upgrade.")
         saved = {name: shape for name, shape in shapes.items() if name.startswith("variables/")}
         ours = {_VALUE.format(f"variables/{i}"): each.shape.as_list() for i, each in enumerate(self._variables)}
         if saved != ours or (identity and self._identity and identity != self._identity):
             raise UsageError(f"{path} belongs to another model or other arguments. Choose another checkpoint folder.")
+        return path
