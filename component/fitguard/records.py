@@ -190,6 +190,14 @@ class Stop(_Record, kw_only=True):
     message: str = ""
     # Whether the script is ending by itself, through its `finally` blocks, and should be given time.
     unwinds: bool
+    # What ran short, if that is the reason.
+    resource: str = "memory"
+
+
+class Exhausted(_Record, kw_only=True):
+    """The script did not catch TensorFlow's error for a device that has no memory left."""
+
+    resource: str
 
 
 class Saved(_Record, kw_only=True):
@@ -250,6 +258,7 @@ Record = (
     | Framework
     | Fault
     | Stop
+    | Exhausted
     | Peak
     | Tracked
     | ScriptRun

@@ -1,9 +1,8 @@
 import os
-from types import SimpleNamespace
 
 import pytest
 
-from fitguard.probes import gpu, gpu_usage, heap, process
+from fitguard.probes import gpu, heap, process
 from fitguard.probes.cgroup import Cgroup
 from fitguard.probes.tensors import DeviceMemory, PoolEstimate
 from fitguard.sizes import GIB, MIB
@@ -71,26 +70,3 @@ def test_the_pool_takes_a_jump_of_the_heap_only_when_tensors_grew():
     first = pool.update(100 * MIB, DeviceMemory(4 * MIB, 7 * MIB))
     assert pool.update(116 * MIB, DeviceMemory(4 * MIB, 7 * MIB)) == first
     assert pool.update(133 * MIB, DeviceMemory(12 * MIB, 15 * MIB)) == first + 16 * MIB
-
-
-@pytest.mark.parametrize(
-    ("visible", "pid", "expected"),
-    [(None, os.getpid(), (0, 7)), ("2, 1", os.getpid(), (2, 7)), ("MIG-abc", 1, ("MIG-abc", None))],
-    ids=["all", "reordered", "mig-in-a-container"],
-)
-def test_the_drivers_figures_follow_cuda_visible_devices(visible, pid, expected, monkeypatch):
-    """NVML is faked: each card gives its own handle as its size."""
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible) if visible else monkeypatch.delenv(
-        "CUDA_VISIBLE_DEVICES", False
-    )
-    fakes = {
-        "nvmlInit": lambda: None,
-        "nvmlDeviceGetHandleByIndex": lambda index: index,
-        "nvmlDeviceGetHandleByUUID": lambda name: name,
-        "nvmlDeviceGetMemoryInfo": lambda handle: SimpleNamespace(total=handle),
-        "nvmlDeviceGetComputeRunningProcesses": lambda handle: [SimpleNamespace(pid=pid, usedGpuMemory=7)],
-    }
-    for name, fake in fakes.items():
-        monkeypatch.setattr(f"pynvml.{name}", fake)
-    monkeypatch.setattr(gpu_usage, "_handle", gpu_usage._handle.__wrapped__)
-    assert gpu_usage.read(0) == expected

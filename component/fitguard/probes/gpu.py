@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fitguard.probes.gpu_usage import ask
+from fitguard.probes.gpu_usage import ask, handles
 
 _VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD"}
 _DISPLAY_AND_ACCELERATOR_CLASSES = ("0x03", "0x12")
@@ -22,7 +22,6 @@ def _from_driver() -> list[dict[str, Any]]:
         return []
 
     try:
-        handles = [ask(pynvml.nvmlDeviceGetHandleByIndex, i) for i in range(ask(pynvml.nvmlDeviceGetCount) or 0)]
         return [
             {
                 "vendor": "NVIDIA",
@@ -30,8 +29,7 @@ def _from_driver() -> list[dict[str, Any]]:
                 "memory_bytes": getattr(ask(pynvml.nvmlDeviceGetMemoryInfo, handle), "total", None),
                 "driver": ask(pynvml.nvmlSystemGetDriverVersion),
             }
-            for handle in handles
-            if handle is not None
+            for handle in handles()
         ]
     finally:
         pynvml.nvmlShutdown()

@@ -2,25 +2,42 @@
 
 import os
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 
-class GpuUsage(NamedTuple):
-    total: int | None
-    # None where the driver will not say, or knows this process under the host's pid instead of the container's.
-    reserved: int | None
+class Card:
+    """Make it before TensorFlow starts, where that is possible: the processes that are there then are not ours."""
+
+    def __init__(self, index: int) -> None:
+        """`index` counts as CUDA does, among the devices that CUDA_VISIBLE_DEVICES leaves."""
+        import pynvml
+
+        ask(pynvml.nvmlInit)
+        self._handle = _handle(index)
+        memory = None if self._handle is None else ask(pynvml.nvmlDeviceGetMemoryInfo, self._handle)
+        self.total: int | None = getattr(memory, "total", None)
+        self._earlier = set(self._processes())
+        self._pid: int | None = None
+
+    def reserved(self) -> int | None:
+        """None where the driver will not say, or where we cannot be told from another process."""
+        processes = self._processes()
+        # In a container the driver lists the host's pids. Ours is then the one that came with TensorFlow's start.
+        candidates = set(processes) - self._earlier or set(processes)
+        if self._pid is None and (os.getpid() in candidates or len(candidates) == 1):
+            self._pid = os.getpid() if os.getpid() in candidates else candidates.pop()
+        return None if self._pid is None else processes.get(self._pid)
+
+    def _processes(self) -> dict[int, int | None]:
+        import pynvml
+
+        listed = None if self._handle is None else ask(pynvml.nvmlDeviceGetComputeRunningProcesses, self._handle)
+        return {each.pid: each.usedGpuMemory for each in listed or ()}
 
 
-def read(index: int) -> GpuUsage:
-    """`index` counts as CUDA does, among the devices that CUDA_VISIBLE_DEVICES leaves."""
-    import pynvml
-
-    handle = _handle(index)
-    if handle is None:
-        return GpuUsage(None, None)
-    processes = ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
-    ours = next((each.usedGpuMemory for each in processes if each.pid == os.getpid()), None)
-    return GpuUsage(getattr(ask(pynvml.nvmlDeviceGetMemoryInfo, handle), "total", None), ours)
+@cache
+def card(index: int) -> Card:
+    return Card(index)
 
 
 def ask(question: Any, *arguments: Any) -> Any:
@@ -33,13 +50,35 @@ def ask(question: Any, *arguments: Any) -> Any:
         return None
 
 
-@cache
+def handles() -> list[Any]:
+    import pynvml
+
+    found = (ask(pynvml.nvmlDeviceGetHandleByIndex, index) for index in range(ask(pynvml.nvmlDeviceGetCount) or 0))
+    return [handle for handle in found if handle is not None]
+
+
 def _handle(index: int) -> Any:
     import pynvml
 
-    ask(pynvml.nvmlInit)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     name = str(index) if visible is None else [*visible.split(","), *[""] * index][index].strip()
+    if name.startswith("MIG-"):
+        return ask(pynvml.nvmlDeviceGetHandleByUUID, name)
     if name.isdigit():
-        return ask(pynvml.nvmlDeviceGetHandleByIndex, int(name))
-    return ask(pynvml.nvmlDeviceGetHandleByUUID, name) if name else None  # "GPU-..." or "MIG-...".
+        whole = ask(pynvml.nvmlDeviceGetHandleByIndex, int(name))
+    else:  # CUDA accepts the first few characters of a UUID.
+        named = (each for each in handles() if name and (ask(pynvml.nvmlDeviceGetUUID, each) or "").startswith(name))
+        whole = next(named, None)
+    return None if whole is None else _first_instance(whole)
+
+
+def _first_instance(whole: Any) -> Any:
+    """Of a card in MIG mode, CUDA uses the first instance that the container may see."""
+    import pynvml
+
+    mode = ask(pynvml.nvmlDeviceGetMigMode, whole)
+    if not mode or mode[0] != pynvml.NVML_DEVICE_MIG_ENABLE:
+        return whole
+    slots = range(ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, whole) or 0)
+    instances = (ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, whole, slot) for slot in slots)
+    return next((each for each in instances if each is not None), None)

@@ -13,6 +13,12 @@ class DeviceMemory(NamedTuple):
     peak: int
 
 
+class LogicalGpu(NamedTuple):
+    cuda_index: int
+    # Where the script has set one.
+    limit: int | None
+
+
 def started_runtime() -> Any:
     """TensorFlow's eager context, once the script has made it start."""
     module = sys.modules.get("tensorflow.python.eager.context")
@@ -26,8 +32,7 @@ def read() -> dict[str, DeviceMemory]:
     if runtime is None:
         return {}
     devices = {}
-    gpus = [device for device in runtime.list_logical_devices("GPU") if "/job:" not in device.name]
-    for name in ("CPU:0", *(f"GPU:{index}" for index in range(len(gpus)))):
+    for name in ("CPU:0", *map(str.upper, logical_gpus(runtime))):
         try:
             info = runtime.get_memory_info(name)
         except ValueError:
@@ -36,15 +41,17 @@ def read() -> dict[str, DeviceMemory]:
     return devices
 
 
-def cuda_index(name: str) -> int:
-    """The card behind a logical device such as "gpu:1": a script may hide cards, or split one into several."""
-    runtime = started_runtime()
-    cards = [
-        int(card.name.rpartition(":")[2])
+def logical_gpus(runtime: Any) -> dict[str, LogicalGpu]:
+    """This process's own, by name: a script may hide cards, or split one into several.
+
+    Not from TensorFlow's list of logical devices, which in a cluster has those of the other tasks too.
+    """
+    found = [
+        LogicalGpu(int(card.name.rpartition(":")[2]), round(part.memory_limit * MIB) if part else None)
         for card in runtime.get_visible_devices("GPU")
-        for _ in runtime.get_logical_device_configuration(card) or [None]
+        for part in runtime.get_logical_device_configuration(card) or [None]
     ]
-    return cards[int(name.partition(":")[2])]
+    return {f"gpu:{index}": each for index, each in enumerate(found)}
 
 
 class PoolEstimate:

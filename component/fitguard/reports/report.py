@@ -20,6 +20,8 @@ class Report(msgspec.Struct, kw_only=True):
     verdict: str
     reason: str | None
     ending: str
+    # What ran out, if that was the ending: "memory", or a device such as "gpu:0".
+    exhausted: str | None
     exit_code: int
     epochs: int
     restarts: int
@@ -50,12 +52,15 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
             source.setdefault(file.removeprefix(root), {}).update(lines)
         finding.locations = [Location(file=each.file.removeprefix(root), line=each.line) for each in finding.locations]
         finding.stack = [frame.removeprefix(root) for frame in finding.stack]
+    exhausted = (run.stop.resource if run.stop else "memory") if end.ending == "out_of_memory" else None
+    need = _memory_needed(run, end, assessment.findings) if exhausted in (None, "memory") else run.peak
     tuning = {name.removeprefix("tuning."): value for name, value in run.workload.items() if name.startswith("tuning.")}
     return Report(
         format=FORMAT,
         verdict=assessment.verdict,
         reason=assessment.reason,
         ending=end.ending,
+        exhausted=exhausted,
         exit_code=exit_code(end, assessment.verdict, settings),
         epochs=run.epochs,
         restarts=run.restarts,
@@ -67,7 +72,7 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         settings=settings,
         findings=assessment.findings,
         source=source,
-        profile=memory_profile(run, _memory_needed(run, end, assessment.findings)),
+        profile=memory_profile(run, need),
         suggestions=suggestions(run),
         review=run.remarks,
         faults=[fault.message for fault in run.faults],

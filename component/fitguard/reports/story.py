@@ -57,7 +57,8 @@ def forecast_sentence(finding: Finding) -> str:
     interval = f"The rate lies between {low} and {high}." if low != high else "The rate is steady."
     if finding.limit_reached_at is None:
         return interval
-    return f"{interval} It would reach the memory limit at {finding.per} {finding.limit_reached_at:,}."
+    limit = "the memory limit" if finding.resource == "memory" else f"the limit of {finding.resource}"
+    return f"{interval} It would reach {limit} at {finding.per} {finding.limit_reached_at:,}."
 
 
 def finding_lines(result: Assessment | Report) -> list[str]:
@@ -82,7 +83,11 @@ def assessment_lines(result: Assessment | Report) -> list[str]:
 
 def closing_lines(report: Report) -> list[str]:
     lines = [outcome_line(report)]
-    if report.ending == "out_of_memory":
+    if report.exhausted and report.exhausted != "memory":
+        leaked = any(each.severity == "leak" and each.resource == report.exhausted for each in report.findings)
+        need = "No leak was confirmed there: lower the batch size, or use mixed precision or a larger device."
+        lines.append(f"The device {report.exhausted} ran out of memory. {'The leak used it up.' if leaked else need}")
+    elif report.exhausted:
         limit, advised = format_size(report.settings.memory_limit), report.profile.recommended_limit_bytes
         cause = {
             "leak": f"The leak used up the limit of {limit}.",

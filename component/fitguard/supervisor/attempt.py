@@ -43,6 +43,8 @@ def follow(child: Child, ledger: Ledger, limit: int) -> End:
     ledger.catch_up()
     if not run.stop and status == 128 + signal.SIGKILL and memory_cgroup().oom_kills() != oom_kills:
         ledger.write(Stop(process="", reason="memory", unwinds=False))
+    if not run.stop and status and run.exhausted:
+        ledger.write(Stop(process="", reason="memory", unwinds=False, resource=run.exhausted.resource))
     return _end(run.stop, status, interrupted=child.interrupted)
 
 

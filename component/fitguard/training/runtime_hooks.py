@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from fitguard.probes import gpu_usage, tensors
 from fitguard.probes.framework import framework_facts
 from fitguard.records import Framework
 from fitguard.training import supervision
@@ -20,6 +21,9 @@ def install(tf: Any) -> None:
         if not context._initialized:
             with supervision.Shield("turning on GPU memory growth"):
                 default_to_memory_growth(context)
+            with supervision.Shield("asking the GPU's driver"):
+                for gpu in tensors.logical_gpus(context).values():
+                    gpu_usage.card(gpu.cuda_index)
         original(context)
         with supervision.Shield("reading the environment"):
             supervision.write(Framework(process=supervision.process_name(), facts=framework_facts(tf)))

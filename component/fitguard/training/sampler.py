@@ -7,6 +7,7 @@ from fitguard.probes import gpu_usage, heap, process, tensors
 from fitguard.probes.cgroup import memory_cgroup
 from fitguard.probes.workers import Workers
 from fitguard.records import Sample
+from fitguard.training.budget import Budget
 from fitguard.training.peaks import PeakWatch
 
 
@@ -16,6 +17,7 @@ class Sampler:
         self._pool = tensors.PoolEstimate()
         self._limit = memory_cgroup().memory_limit()
         self._peak = PeakWatch()
+        self._driver = Budget(0.002, reserve=0.05)
 
     def fill(self, sample: Sample) -> None:
         sample.blocks = sys.getallocatedblocks() or None
@@ -27,9 +29,8 @@ class Sampler:
             sample.tensors = cpu.current
             sample.tensor_pool = self._pool.update(native.in_use, cpu) if native else None
         sample.gpus = {name: (device.current, device.peak) for name, device in devices.items()}
-        usage = {name: gpu_usage.read(tensors.cuda_index(name)) for name in devices}
-        sample.gpu_reserved = {name: each.reserved for name, each in usage.items() if each.reserved}
-        sample.gpu_limits = {name: each.total for name, each in usage.items() if each.total}
+        if devices:
+            self._ask_driver(sample)
         if status := process.status(os.getpid()):
             sample.rss, _, sample.anonymous, sample.shared, sample.private_mapped, sample.other_mapped = status
         if sample.peak is None:
@@ -40,3 +41,11 @@ class Sampler:
             sample.workers, sample.workers_mapped = self._workers.read()
         sample.threads, sample.files = process.threads_and_files()
         sample.cgroup_used, sample.cgroup_limit = memory_cgroup().memory_used(), self._limit
+
+    def _ask_driver(self, sample: Sample) -> None:
+        gpus = tensors.logical_gpus(tensors.started_runtime())
+        cards = {name: gpu_usage.card(gpu.cuda_index) for name, gpu in gpus.items()}
+        sample.gpu_limits = {name: limit for name, gpu in gpus.items() if (limit := gpu.limit or cards[name].total)}
+        if self._driver.available():
+            with self._driver.spending():
+                sample.gpu_reserved = {name: size for name, each in cards.items() if (size := each.reserved())}

@@ -17,12 +17,12 @@ _EPOCHS_TO_CONFIRM_LARGE = 7
 _STEPS_TO_CONFIRM_LARGE = 1000
 
 
-def assess(series: Series, settings: Settings, *, exhausted: bool = False) -> Assessment:
-    """`exhausted` says that memory ran out while this process was training."""
+def assess(series: Series, settings: Settings, *, exhausted: str | None = None) -> Assessment:
+    """`exhausted` is the resource that ran out while this process was training."""
     usual = _assess(series, settings)
     if exhausted and usual.verdict != "leak" and series.last:
         for evidence in filter(None, (by_epoch(series), by_step(series), by_all_epochs(series))):
-            if leaks := exhausting_growth(evidence, series.last, settings):
+            if leaks := exhausting_growth(evidence, series.last, settings, exhausted):
                 return Assessment(verdict="leak", findings=worst_first(leaks))
     return usual
 

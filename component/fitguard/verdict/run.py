@@ -8,6 +8,7 @@ from fitguard.findings import Assessment, Remark, worst_first
 from fitguard.records import (
     Attempt,
     End,
+    Exhausted,
     Fault,
     Framework,
     Inspection,
@@ -53,7 +54,9 @@ class Run:
         self.restarts = 0
         # Whether this attempt has saved a checkpoint that no earlier one had.
         self.progressed = False
-        self.out_of_memory: set[str] = set()
+        # The resource that ran short, by process.
+        self.out_of_memory: dict[str, str] = {}
+        self.exhausted: Exhausted | None = None
         self._attempt_processes: set[str] = set()
         self._marks: set[str] = set()
         self._count = EpochCount()
@@ -86,6 +89,7 @@ class Run:
                         self._count.add(record)
                 case Attempt():
                     self.attempt, self.stop, self.end, self.progressed = record, None, None, False
+                    self.exhausted = None
                     self.restarts += record.restart
                     self._attempt_processes = set()
                 case Saved():
@@ -112,14 +116,16 @@ class Run:
                 case Stop():
                     self.stop = self.stop or record
                     if record.reason == "memory":
-                        self.out_of_memory |= self._attempt_processes
+                        self.out_of_memory |= dict.fromkeys(self._attempt_processes, record.resource)
+                case Exhausted():
+                    self.exhausted = record
                 case End():
                     self.end = record
 
 
 def assess_run(run: Run, settings: Settings) -> Assessment:
     """The worst of the processes' verdicts. Each is judged alone, so one that has ended adds nothing to the next."""
-    assessments = [assess(each, settings, exhausted=each.process in run.out_of_memory) for each in run.series.values()]
+    assessments = [assess(each, settings, exhausted=run.out_of_memory.get(name)) for name, each in run.series.items()]
     findings = worst_first([finding for each in assessments for finding in each.findings])
     verdicts = {each.verdict for each in assessments}
     if "leak" in verdicts:

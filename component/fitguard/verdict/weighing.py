@@ -42,11 +42,14 @@ def findings_in(evidence: Evidence, latest: Sample, settings: Settings) -> list[
     ]
 
 
-def exhausting_growth(evidence: Evidence, latest: Sample, settings: Settings) -> list[Finding]:
+def exhausting_growth(evidence: Evidence, latest: Sample, settings: Settings, resource: str) -> list[Finding]:
     """Sustained growth that took a real part of the limit is a leak, whatever the thresholds allow."""
-    least = round(_EXHAUSTING_SHARE * (settings.memory_limit or 0))
+    limit = settings.memory_limit
+    if resource in latest.gpus:
+        limit = latest.gpu_limits.get(resource) or latest.gpus[resource][1]
+    least = round(_EXHAUSTING_SHARE * (limit or 0))
     findings = findings_in(evidence, latest, msgspec.structs.replace(settings, tolerance=0, allow_growth=least))
-    return [finding for finding in findings if finding.severity == "leak"]
+    return [finding for finding in findings if finding.severity == "leak" and finding.resource == resource]
 
 
 class _Scale:
