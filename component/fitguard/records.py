@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from fitguard.cluster import Member
 from fitguard.findings import Finding, Remark
 from fitguard.observations import Event, Holder, Site
 from fitguard.settings import Settings
@@ -26,6 +27,7 @@ class Start(_Record, kw_only=True):
     directory: str = ""
     identity: int = 0
     tracking: dict[str, Any] = {}
+    member: Member | None = None
 
 
 class Attempt(_Record, kw_only=True):
@@ -50,6 +52,8 @@ class Sample(_Record, kw_only=True, gc=False):
     number: int | None = None
     epochs_left: int | None = None
     ends_epoch: bool = True
+    # In a process that takes no steps of its own, `steps` counts seconds.
+    by_time: bool = False
     # False when garbage that no collection had time for may be in the figures.
     settled: bool = True
     cleanup: str = ""

@@ -35,6 +35,8 @@ class Assignment(msgspec.Struct, frozen=True, kw_only=True):
     # Whether an earlier process of the script has run.
     resumes: bool
     local_store: bool
+    # In a distributed job: "chief", "worker", "ps" or "evaluator".
+    role: str | None
 
 
 def parse_settings(

@@ -1,10 +1,15 @@
-"""report.md, and the description of the MLflow run."""
+"""report.md, and the descriptions of MLflow runs."""
 
 import re
 import shlex
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 from fitguard.reports import story
 from fitguard.reports.report import Report
+from fitguard.verdict.job import JobVerdict, Standing
+
+_LONGEST_TAG = 4500
 
 
 def render_markdown(report: Report) -> str:
@@ -17,9 +22,14 @@ def render_markdown(report: Report) -> str:
 
 def description(report: Report) -> str:
     """Two lines: what was found and where, and how the run ended."""
-    place = story.where(report.findings[0]) if report.verdict == "leak" else None
-    first = f"{story.headline(report)} {place}" if place else story.headline(report)
-    return f"{_plain(first)}  \n{_plain(story.outcome_line(report))}"
+    return f"{_plain(story.finding_sentence(report))}  \n{_plain(story.outcome_line(report))}"
+
+
+def job_description(job: JobVerdict, finishers: Sequence[str], standings: Mapping[str, Standing]) -> str:
+    """A line for each member, the worst first."""
+    names = sorted({*finishers, *standings}, key=lambda name: (name != job.worst, name))
+    lines = [f"- {_plain(story.member_line(name, standings.get(name)))}" for name in names]
+    return "\n".join(line for line, end in zip(lines, accumulate(map(len, lines)), strict=True) if end < _LONGEST_TAG)
 
 
 def _plain(text: str) -> str:

@@ -30,6 +30,8 @@ class Report(msgspec.Struct, kw_only=True):
     mlflow_run_id: str | None
     script_mlflow_run_ids: list[str]
     command: list[str]
+    # In a distributed job, such as "worker-1".
+    worker: str | None
     settings: Settings
     findings: list[Finding]
     # The lines around each location, by file and line number.
@@ -69,6 +71,7 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         mlflow_run_id=run.mlflow_run_id,
         script_mlflow_run_ids=run.script_run_ids,
         command=run.start.command,
+        worker=run.start.member.name if run.start.member else None,
         settings=settings,
         findings=assessment.findings,
         source=source,

@@ -3,6 +3,7 @@
 from fitguard.findings import Assessment, Finding
 from fitguard.reports.report import Report
 from fitguard.sizes import format_size
+from fitguard.verdict.job import DIED, Standing
 
 _SUBJECTS = {
     "heap": "memory",
@@ -18,6 +19,20 @@ def headline(result: Assessment | Report) -> str:
     if result.verdict == "leak":
         return f"Leak: {growth_phrase(result.findings[0])}."
     return "Clean: no leak found." if result.verdict == "clean" else f"Inconclusive: {result.reason}"
+
+
+def finding_sentence(report: Report) -> str:
+    """What was found, and where."""
+    place = where(report.findings[0]) if report.verdict == "leak" else None
+    return f"{headline(report)} {place}" if place else headline(report)
+
+
+def member_line(name: str, standing: Standing | None) -> str:
+    if standing is None:
+        return f"{name} has not reported here."
+    if standing.ending == DIED:
+        return f"{name} died without a report. `fitguard sync` on its output folder sends what it had recorded."
+    return f"{name}: {standing.story}" if standing.ending else f"{name} is running."
 
 
 def amount(finding: Finding, value: float) -> str:

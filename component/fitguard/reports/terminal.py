@@ -3,18 +3,20 @@
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
+from fitguard.records import Start
 from fitguard.reports import story
 from fitguard.reports.curve import memory_curve
 from fitguard.reports.report import Report
 from fitguard.settings import Settings
 from fitguard.sizes import MIB, format_size
+from fitguard.verdict.job import DIED, Standing
 from fitguard.verdict.run import Run
 
 _COLOURS = {"clean": "bold green", "leak": "bold red", "inconclusive": "bold yellow"}
@@ -40,9 +42,10 @@ def short_path(path: Path) -> str:
     return str(path).removeprefix(os.getcwd() + os.sep)
 
 
-def print_start(command: Sequence[str], settings: Settings) -> None:
+def print_start(start: Start, settings: Settings) -> None:
     limit = format_size(settings.memory_limit)
-    say(f"watching {shlex.join(command)} (memory limit {limit}, on leak: {settings.on_leak})")
+    role = f" as {start.member.name}" if start.member else ""
+    say(f"watching {shlex.join(start.command)}{role} (memory limit {limit}, on leak: {settings.on_leak})")
 
 
 def print_summary(report: Report, run: Run) -> None:
@@ -52,6 +55,15 @@ def print_summary(report: Report, run: Run) -> None:
     say(story.headline(report), _COLOURS[report.verdict])
     for line in (*story.finding_lines(report), *story.closing_lines(report)):
         say(line)
+
+
+def print_peers(own: str, standings: Mapping[str, Standing]) -> None:
+    """The other members of a job that did not end well, since that may be why this one did not."""
+    if not standings:
+        warn("the job's parent run was not found. Give every worker the same --tracking-uri and --experiment.")
+    for name, each in sorted(standings.items()):
+        if name != own and (each.exit_code or each.ending == DIED):
+            warn(story.member_line(name, each))
 
 
 def sparkline(values: Sequence[int]) -> str:

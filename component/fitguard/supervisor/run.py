@@ -19,7 +19,9 @@ from fitguard.supervisor.child import Child, Signals
 from fitguard.supervisor.folders import Folders, claimed
 from fitguard.supervisor.job import Job, check_job
 from fitguard.supervisor.ledger import Ledger
+from fitguard.supervisor.membership import membership
 from fitguard.tracking.destination import Destination
+from fitguard.tracking.parent_run import SILENT_SECONDS
 from fitguard.tracking.uploader import Uploader
 
 _MOST_REMARKS = 50
@@ -35,6 +37,7 @@ def supervise(
 ) -> tuple[Report, Path]:
     """The report, and the folder that it was written to."""
     check_job(job)
+    member = membership(settings, checkpoints)
     limit = min(host.memory_limit(), settings.memory_limit or host.memory_limit())
     settings = msgspec.structs.replace(settings, memory_limit=limit)
     with claimed(output, checkpoints, job.identity) as folders:
@@ -47,6 +50,7 @@ def supervise(
             directory=redact(str(job.directory.resolve())),
             identity=job.identity,
             tracking=destination.to_journal(),
+            member=member,
         )
         saves_to = folders.journal.parent if checkpoints else None
         if settings.on_leak == "restart":
@@ -77,21 +81,23 @@ class _Supervisor:
             self._ledger.write(self._run.start)
         uploader = Uploader(self._destination, self._run, self._folders.journal, self._folders.output)
         signals = Signals(on_interrupt=uploader.mark_killed)
+        trains = end is None
         if end is None:
-            terminal.print_start(self._run.start.command, self._settings)
+            terminal.print_start(self._run.start, self._settings)
             end = self._train(signals, limit)
             self._ledger.write(end)
-            if not signals.interrupted:
-                self._review_source(build_report(self._run, end, self._settings))
-
         report = build_report(self._run, end, self._run.settings)
+        if trains and not signals.interrupted:
+            self._review_source(report)
         terminal.print_summary(report, self._run)
         if self._publish(report):
             terminal.say(f"Report: {terminal.short_path(self._folders.output / 'report.html')}")
         seconds = _LOCAL_UPLOAD_SECONDS if self._destination.sqlite_file else _UPLOAD_SECONDS
         signals.stop_catching()
-        seconds = _INTERRUPTED_UPLOAD_SECONDS if signals.interrupted else seconds
+        seconds = _INTERRUPTED_UPLOAD_SECONDS if signals.interrupted else seconds + SILENT_SECONDS * bool(report.worker)
         if uploader.close(report, lambda: self._publish(report), seconds) and uploader.mirror:
+            if report.worker and uploader.mirror.parent:
+                terminal.print_peers(report.worker, uploader.mirror.parent.standings)
             terminal.say(f"MLflow: {uploader.mirror.where_to_look}")
         return report
 
@@ -108,7 +114,8 @@ class _Supervisor:
             for remark in check_file(path).remarks
             if remark.name != "unreadable"
         ]
-        self._ledger.write(Review(remarks=remarks[:_MOST_REMARKS]))
+        report.review = remarks[:_MOST_REMARKS]
+        self._ledger.write(Review(remarks=report.review))
 
     def _earlier_end(self) -> End | None:
         """The end of a run that has nothing left to do. A retry must never turn its leak into a pass."""
@@ -154,6 +161,7 @@ class _Supervisor:
             checkpoint_dir=str(self._saves_to) if self._saves_to else None,
             resumes=self._run.attempt is not None,
             local_store=self._destination.sqlite_file is not None,
+            role=self._run.start.member.role if self._run.start.member else None,
         )
         self._ledger.write(
             Attempt(time=time.time(), settings=self._settings, restart=restart, script=self._job.script_checksum)

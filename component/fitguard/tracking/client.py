@@ -3,6 +3,7 @@
 import logging
 import os
 import traceback
+import zlib
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -50,13 +51,20 @@ def open_run(destination: Destination, default_name: str, start: Start, known_id
             except MlflowException as error:
                 if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                     raise
-        experiment_id = _experiment_id(client, destination)
-        # The run may exist although we never learnt its id: the answer was lost, or we were killed.
-        key = f"{start.time:.6f}-{start.identity:x}"
-        for run in client.search_runs([experiment_id], f"tags.`{_KEY_TAG}` = '{key}'", max_results=1):
-            return client, run.info
-        name = destination.run_name or default_name
-        return client, client.create_run(experiment_id, int(start.time * 1000), {_KEY_TAG: key}, name).info
+        experiment_id, name = _experiment_id(client, destination), destination.run_name or default_name
+        return client, find_or_create_run(client, experiment_id, journal_key(start), name, start, {})
+
+
+def journal_key(start: Start) -> str:
+    member = f"-{zlib.crc32(start.member.name.encode()):x}" if start.member else ""
+    return f"{start.time:.6f}-{start.identity:x}{member}"
+
+
+def find_or_create_run(client: Any, experiment_id: str, key: str, name: str, start: Start, tags: dict[str, str]) -> Any:
+    """The run may exist although we never learnt its id: the answer was lost, or we were killed."""
+    for run in client.search_runs([experiment_id], f"tags.`{_KEY_TAG}` = '{key}'", max_results=1):
+        return run.info
+    return client.create_run(experiment_id, int(start.time * 1000), {_KEY_TAG: key, **tags}, name).info
 
 
 def cause_of(error: BaseException) -> str:

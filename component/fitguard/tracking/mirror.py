@@ -1,10 +1,13 @@
 """Copies a journal and its reports into one MLflow run. Any call may fail and be repeated."""
 
 import shlex
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fitguard import journal
+from fitguard.reports import story
 from fitguard.reports.environment import flattened
 from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.markdown import description
@@ -12,18 +15,26 @@ from fitguard.reports.report import Report
 from fitguard.tracking.client import open_run
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.metrics import summary_metrics, valid_key
+from fitguard.tracking.parent_run import ParentRun
 from fitguard.tracking.points import Points
+from fitguard.verdict.job import Standing
 from fitguard.verdict.run import Run
 
 _BATCH = 1000
 _LONGEST_VALUE = 5000
+_LONGEST_STORY = 500
+_WAIT_FOR_LEADER_SECONDS = 10
 
 
 class Mirror:
     def __init__(self, destination: Destination, run: Run, journal_path: Path) -> None:
         start = run.start
         script = next(word for word in start.command if word != "-m")
-        self._client, info = open_run(destination, Path(script).name, start, run.mlflow_run_id)
+        name, member = destination.run_name or Path(script).name, start.member
+        # In a distributed job, the name and the run that were given stand for the whole job.
+        own = replace(destination, run_name=member.name, run_id=None) if member else destination
+        self._client, info = open_run(own, name, start, run.mlflow_run_id)
+        self.parent = member and ParentRun(self._client, info, start, member, name, destination.run_id)
         if info.status != "RUNNING":
             self._client.update_run(info.run_id, "RUNNING")
         self.run_id: str = info.run_id
@@ -49,14 +60,37 @@ class Mirror:
             self._unsent += [Metric(*point) for point in self._points.in_place_of_epochs()]
         self._flush()
 
+    def show_life(self) -> None:
+        if self.parent:
+            self.parent.tell(Standing(run_id=self.run_id, alive_at=time.time()))
+
     def set_status(self, status: str) -> None:
         self._client.set_terminated(self.run_id, status)
 
     def finish(self, report: Report, folder: Path) -> None:
         """What matters most goes first, since there may be little time left."""
         self._send_outcome(report)
+        ended = self._start_time + report.seconds
+        told = self.parent and self.parent.tell(self._standing(report, ended))
         self.send_new_samples(final=True)
         self._send_reports(report, folder)
+        if self.parent:
+            deadline = time.monotonic() + _WAIT_FOR_LEADER_SECONDS
+            while not told and time.monotonic() < deadline:
+                time.sleep(1)
+                told = self.parent.tell(self._standing(report, ended))
+            # TensorFlow fails every collective once a member is gone, so a crash may be the echo of a death.
+            self.parent.note_deaths(ended, wait=report.ending == "crashed")
+
+    def _standing(self, report: Report, ended: float) -> Standing:
+        return Standing(
+            run_id=self.run_id,
+            alive_at=ended,
+            ending=report.ending,
+            verdict=report.verdict,
+            exit_code=report.exit_code,
+            story=f"{story.finding_sentence(report)[:_LONGEST_STORY]} {story.outcome_line(report)}",
+        )
 
     def _send_outcome(self, report: Report) -> None:
         status = "KILLED" if report.ending == "interrupted" else "FAILED" if report.exit_code else "FINISHED"

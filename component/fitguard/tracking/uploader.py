@@ -15,6 +15,7 @@ from fitguard.reports.report import Report
 from fitguard.tracking.client import cause_of, configure_client
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.mirror import Mirror
+from fitguard.tracking.parent_run import HEARTBEAT_SECONDS
 from fitguard.verdict.run import Run
 
 _SHORTEST_PAUSE_SECONDS = 2.0
@@ -58,11 +59,11 @@ class Uploader:
         return self._delivered
 
     def _work(self) -> None:
-        pause = 0.0
+        pause, longest = 0.0, HEARTBEAT_SECONDS if self._run.start.member else _LONGEST_PAUSE_SECONDS
         while self._finish is None:
             sent = self._attempt(self._update)
             pause = self._update_seconds / _SHARE_OF_A_CORE if sent else 2 * pause
-            pause = min(max(pause, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+            pause = min(max(pause, _SHORTEST_PAUSE_SECONDS), longest)
             self._wake.wait(pause)
             self._wake.clear()
         for pause in _PAUSES_AT_THE_END:
@@ -77,6 +78,7 @@ class Uploader:
             mirror.set_status("KILLED")
             self._killed = False
         started = time.thread_time()
+        mirror.show_life()
         mirror.send_new_samples()
         self._update_seconds = time.thread_time() - started
 

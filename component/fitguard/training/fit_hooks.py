@@ -29,7 +29,7 @@ def install(keras: Any) -> None:
             return original(model, *args, **kwargs)
         with Shield("noting a fit"):
             note_fit(call)
-        if watch.counts_rounds:
+        if watch.counts_rounds or watch.by_time:
             return original(model, *args, **kwargs)
         monitor = extended[-1]
         with Shield("resuming from a checkpoint, so that the fit starts from its beginning,"):

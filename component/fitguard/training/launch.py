@@ -31,12 +31,13 @@ def _when_imported(name: str, hook: Callable[[ModuleType], None]) -> None:
 
 
 def _hook_tensorflow(tf: ModuleType) -> None:
-    from fitguard.training import exhaustion, loop_hooks, runtime_hooks
+    from fitguard.training import exhaustion, loop_hooks, runtime_hooks, serving
     from fitguard.training.checkpoints import progress
 
     runtime_hooks.install(tf)
     loop_hooks.install(tf)
     exhaustion.install(tf)
+    serving.install(tf)
     if (task := supervision.assignment()) and task.checkpoint_dir:
         progress.install(tf)
     _freeze_libraries()

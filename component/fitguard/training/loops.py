@@ -97,9 +97,9 @@ os.register_at_fork(after_in_child=_loop.cache_clear)
 
 
 def current_loop() -> Loop | None:
-    """None outside `fitguard run`, and while a fit is running."""
+    """None outside `fitguard run`, and while a fit or something else sets the pace."""
     watch = supervised_watch()
-    return _loop() if watch and not (watch.fits_running or watch.counts_rounds) else None
+    return _loop() if watch and not (watch.fits_running or watch.counts_rounds or watch.by_time) else None
 
 
 def epoch(**metrics: float) -> None:

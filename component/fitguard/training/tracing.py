@@ -52,7 +52,7 @@ class Tracing:
         # A leak that comes every few epochs is followed until a rise of the usual size has come.
         rises = sorted(after.held - before.held for before, after in pairwise(recent))
         usual = min(rises[-1], max(rises[-2], MIB))
-        periodic = leak.per == "step" or leak.rate < usual / 1.5
+        periodic = leak.per != "epoch" or leak.rate < usual / 1.5
         self._wanted_rise, self._first_level, self._fit = 0.7 * usual if periodic else -math.inf, None, sample.fit
         earlier = recent[-4]
         small = BYTES_PER_BLOCK * ((sample.blocks or 0) - (earlier.blocks or 0))

@@ -31,6 +31,7 @@ class Watch:
         self.steps = self.fits_running = 0
         # Under `fitguard stress` the rounds are the epochs, and training inside them is not followed.
         self.counts_rounds = False
+        self.by_time = False
         self.epochs_left: int | None = None
         self.before_stop: Callable[[], None] | None = None
         self._outlook = Outlook(settings.memory_limit) if may_stop_script and settings.memory_limit else None
@@ -104,6 +105,7 @@ class Watch:
                 steps=self.steps,
                 fit=self._fits,
                 ends_epoch=logs is not None,
+                by_time=self.by_time,
                 number=None if self._epochs_before is None else self.epochs_done,
                 epochs_left=self.epochs_left,
             )

@@ -29,6 +29,8 @@ def assess(series: Series, settings: Settings, *, exhausted: str | None = None) 
 
 def _assess(series: Series, settings: Settings) -> Assessment:
     latest, epochs, steps = series.last, by_epoch(series), by_step(series)
+    if latest and latest.by_time and not steps:
+        return _inconclusive(f"It served for only {latest.steps} s, which is too short to judge. Train for longer.")
     if latest is None or not (epochs or steps):
         return _inconclusive(
             f"Too little training to judge: {series.epochs} of the {MIN_EPOCHS} epochs needed, and too few steps "

@@ -54,7 +54,7 @@ def by_step(series: Series) -> Evidence | None:
     finished = series.epochs > samples[-1].epochs or series.epochs < MIN_EPOCHS
     length = series.last_epoch_steps if finished else None
     return (
-        Evidence("step", samples, length or None, [steps for _, steps in series.traced_at])
+        Evidence(series.step_unit, samples, length or None, [steps for _, steps in series.traced_at])
         if len(samples) >= MIN_STEP_SAMPLES
         else None
     )

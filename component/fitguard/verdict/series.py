@@ -56,9 +56,14 @@ class Series:
     def epochs(self) -> int:
         return self.last.epochs if self.last else 0
 
+    @property
+    def step_unit(self) -> str:
+        return "second" if self.last and self.last.by_time else "step"
+
     def axis(self, per: str | None = None) -> tuple[str, Track]:
         """The track of that name, by default the one that shows the run better."""
-        per = per or ("epoch" if len(self.by_epoch.samples()) >= min(5, len(self.by_step.samples())) else "step")
+        shows_epochs = len(self.by_epoch.samples()) >= min(5, len(self.by_step.samples()))
+        per = per or ("epoch" if shows_epochs else self.step_unit)
         return per, self.by_epoch if per == "epoch" else self.by_step
 
     def add(self, sample: Sample) -> None:
