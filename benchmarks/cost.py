@@ -50,7 +50,7 @@ def spread(values: list[float], digits: int = 2) -> str:
 def pauses(samples: list[Sample]) -> str:
     share = sum(each.pause for each in samples) / sum(each.pause + each.seconds for each in samples)
     epoch = median(each.seconds for each in samples)
-    return f"pause {spread([each.pause * 1000 for each in samples], 1)} ms, {share:.1%} of {epoch:.2f} s epochs"
+    return f"pause {spread([each.pause * 1000 for each in samples], 1)} ms, {share:.1%} of {epoch:.3f} s epochs"
 
 
 def steps_for(folder: Path, model: str, seconds: float) -> int:
@@ -99,7 +99,7 @@ def leaking(folder: Path, repeats: int) -> None:
 
 
 def length(folder: Path, repeats: int) -> None:
-    run = measure(folder, "fitguard", epochs=10_000, steps=1)
+    run = measure(folder, "fitguard", epochs=10_000, steps=1, stream="yes")
     for end in (1_000, 10_000):
         samples = run["samples"][end - 500 : end]
         print(f"at epoch {end}: {pauses(samples)}, live heap {samples[-1].live / MIB:.1f} MiB")

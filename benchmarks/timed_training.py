@@ -9,6 +9,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--model", choices=["mlp", "cnn"], default="mlp")
@@ -16,6 +17,7 @@ parser.add_argument("--epochs", type=int, default=10)
 parser.add_argument("--steps", type=int, default=100)
 parser.add_argument("--peer", choices=["gc-callback", "system-metrics"])
 parser.add_argument("--load", choices=["objects", "arrays", "mlflow", "leak"])
+parser.add_argument("--stream", choices=["yes"], help="one endless iterator, which makes an epoch much cheaper")
 args = parser.parse_args()
 
 if args.load == "mlflow" or args.peer == "system-metrics":
@@ -37,6 +39,9 @@ model = keras.Sequential([keras.Input((16, 16, 3)), *body, layers.Dense(10, "sof
 model.compile("adam", "sparse_categorical_crossentropy")
 x = np.random.rand(64 * args.steps, 16, 16, 3).astype("float32")
 y = np.random.randint(10, size=len(x))
+data = {"x": x, "y": y, "batch_size": 64}
+if args.stream:
+    data = {"x": tf.data.Dataset.from_tensor_slices((x, y)).batch(64).repeat(), "steps_per_epoch": args.steps}
 
 collect = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: gc.collect())
 kept = []
@@ -51,7 +56,7 @@ def parents_seconds():
 
 
 started, parent_before = time.perf_counter(), parents_seconds()
-model.fit(x, y, batch_size=64, epochs=args.epochs, verbose=0, callbacks=callbacks)
+model.fit(**data, epochs=args.epochs, verbose=0, callbacks=callbacks)
 seconds, parent = time.perf_counter() - started, parents_seconds() - parent_before
 anonymous = int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
 print(json.dumps({"fit": seconds, "anonymous": anonymous, "parent": parent}))
