@@ -197,7 +197,8 @@ for name in sys.argv[2:]:
     print(child.pid)
 """
 
-NAMES = [cause.name for cause in CAUSES]
+# That one takes two workers, and is in test_jobs.py.
+NAMES = [cause.name for cause in CAUSES if cause.name != "collectives"]
 MINOR = ("log-handlers", "open-files", "threads")
 ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}
 

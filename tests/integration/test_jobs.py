@@ -99,8 +99,8 @@ def test_servers_are_sampled_by_time_and_a_leak_on_one_shows_in_the_parent(proje
         ]
         chief = project.run(*command, env=config(cluster, "chief"))
         assert (chief.code, chief.report["verdict"], chief.report["faults"]) == (0, "clean", []), chief.stderr
-        wait_for(lambda: any(each["holders"] for each in journal_records(project.folder / "ps", "inspection")))
-        wait_for(lambda: journal_records(project.folder / "ps", "forecast"))
+        seen = wait_for(lambda: journal_records(project.folder / "ps", "forecast"))[0]["steps"]
+        wait_for(lambda: journal_records(project.folder / "ps", "sample")[-1]["steps"] >= seen)
         for each in servers:
             each.send_signal(signal.SIGTERM)
             each.communicate()
@@ -109,3 +109,36 @@ def test_servers_are_sampled_by_time_and_a_leak_on_one_shows_in_the_parent(proje
     assert worker["verdict"] != "leak" and journal_records(project.folder / "worker", "sample")
     _, parent = family(project.mlflow(server), project, "ps")
     assert (parent.data.tags["fitguard.verdict"], parent.data.tags["fitguard.worst_worker"]) == ("leak", "ps-0")
+
+
+COLLECTIVES = """
+import sys
+import fitguard, tensorflow as tf
+
+strategy = tf.distribute.MultiWorkerMirroredStrategy()
+
+@tf.function
+def steps(count):
+    total = 0.0
+    for _ in tf.range(count):
+        total += strategy.reduce("SUM", strategy.run(tf.identity, [total]), axis=None)
+    return total
+
+count = tf.constant(int(sys.argv[1]))
+for epoch in fitguard.epochs(range(12)):
+    for _ in range(200 // int(count)):
+        steps(count)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("steps_in_a_call", "code", "kinds"), [(1, 23, ["collectives"]), (100, 0, [])])
+def test_tensorflows_records_of_collectives_are_named_and_the_advice_helps(project, steps_in_a_call, code, kinds):
+    project.write(COLLECTIVES)
+    cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
+    command = ["--tolerance", "64KiB", "--allow-growth", "512KiB", "train.py", steps_in_a_call]
+    with project.started(*command, env=os.environ | config(cluster, "worker", 1)) as other:
+        result = project.run(*command, env=config(cluster, "worker"))
+        other.communicate()
+    leaks = [each["kind"] for each in result.report["findings"] if each["severity"] == "leak"]
+    assert (result.code, leaks) == (code, kinds), result.stderr

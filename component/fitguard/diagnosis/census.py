@@ -24,6 +24,7 @@ _KINDS = (
     ("arrays", ("numpy",), "ndarray"),
     ("log handlers", ("logging",), "Handler"),
     ("mappings", ("mmap",), "mmap"),
+    ("collectives", ("tensorflow.python.distribute.cross_device_utils",), "CollectiveKeys"),
 )
 
 
@@ -55,6 +56,7 @@ class Census:
             kind: len(members) for kind, members in self.members.items() if kind not in ("generators", "callbacks")
         }
         counts["graph operations"] = sum(graph.version for graph in self.members.get("graphs", ()))
+        counts["collectives"] = sum(map(_keys_issued, self.members.get("collectives", ())))
         for kind in ("tensors", "variables"):
             counts[f"bytes of {kind}"] = sum(map(_data_bytes, self.members.get(kind, ())))
         return counts
@@ -67,6 +69,11 @@ class Census:
             for stack in stacks
         )
         return [Event(kind="newest operation", location=Location(file=f.filename, line=f.lineno)) for f in frames if f]
+
+
+def _keys_issued(keys: Any) -> int:
+    """Each collective that runs takes the next key of its group."""
+    return sum(max(group.values(), default=0) for group in keys._instance_key_table.values())
 
 
 def _data_bytes(value: Any) -> int:

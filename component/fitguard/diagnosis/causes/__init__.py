@@ -1,6 +1,7 @@
 """The known causes, one to a module. Their names are stable, and docs/causes.md is generated from them."""
 
 from fitguard.diagnosis.causes import (
+    collectives,
     graph_growth,
     growing_dataset,
     growing_shapes,
@@ -44,5 +45,6 @@ CAUSES = (
     growing_shapes.CAUSE,
     seeded_random_ops.CAUSE,
     repeated_saving.CAUSE,
+    collectives.CAUSE,
     native_memory.CAUSE,
 )
