@@ -197,8 +197,8 @@ for name in sys.argv[2:]:
     print(child.pid)
 """
 
-# That one takes two workers, and is in test_jobs.py.
-NAMES = [cause.name for cause in CAUSES if cause.name != "collectives"]
+# The first takes two workers, and is in test_jobs.py. The second has nothing to fix.
+NAMES = [cause.name for cause in CAUSES if cause.name not in ("collectives", "new-architectures")]
 MINOR = ("log-handlers", "open-files", "threads")
 ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}
 
@@ -235,3 +235,29 @@ def test_each_advised_fix_passes(project, names):
     result, found = findings_by_case(project, "fixed", names)
     assert (result.code, result.report["verdict"]) == (0, "clean"), result.report["findings"]
     assert not any(each["resource"] != "memory" for findings in found.values() for each in findings)
+
+
+SEARCH = """
+import sys
+
+for trial in range(20):
+    keras.backend.clear_session()
+    layers = [keras.layers.Dense(64 + 8 * trial, "relu"), keras.layers.Dense(32 + trial, "relu"), keras.layers.Dense(1)]
+    model = keras.Sequential(layers)
+    model.compile("sgd", "mse")
+    history = model.fit(x, y, verbose=0)
+    kept.append({"nothing": None, "arrays": np.ones(2**17), "histories": history}[sys.argv[1]])
+"""
+
+
+@pytest.mark.parametrize(
+    ("keeps", "leaks"), [("nothing", []), ("arrays", ["kept-arrays"]), ("histories", ["kept-histories"])]
+)
+def test_a_search_may_warm_up_each_architecture_but_not_keep_things(project, keeps, leaks):
+    project.write(TINY_MODEL, SEARCH)
+    result = project.run("--on-leak", "stop", "train.py", keeps, env=ONEDNN)
+    findings = result.report["findings"]
+    assert [each["kind"] for each in findings if each["severity"] == "leak"] == leaks
+    if not leaks:
+        assert (result.code, findings[0]["kind"]) == (0, "new-architectures")
+        assert findings[0]["total"] > 4 * 2**20 and findings[0]["bytes_per_epoch"] > 256 * 2**10

@@ -55,6 +55,8 @@ class Cause(NamedTuple):
     explanation: str
     fix: str
     match: Callable[[Clues], Match | bool | None]
+    # Such growth is no leak, unless it exhausts the memory.
+    is_warm_up: bool = False
 
 
 def gather(finding: Finding, inspections: Sequence[Inspection]) -> Clues:
@@ -79,5 +81,6 @@ def gather(finding: Finding, inspections: Sequence[Inspection]) -> Clues:
             seen = holders.get(holder.path)
             totals = {"items": holder.items + seen.items, "size": holder.size + seen.size} if seen else {}
             holders[holder.path] = msgspec.structs.replace(holder, **totals)
+    clues.span = max(1, clues.span)  # All the looks may lie within one epoch.
     clues.holders = sorted(holders.values(), key=lambda holder: -holder.size)
     return clues

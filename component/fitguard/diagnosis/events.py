@@ -10,6 +10,9 @@ from fitguard.diagnosis.user_code import calling_line
 from fitguard.observations import Event
 
 _MOST_EVENTS = 200
+# Creating the variables takes two, and a short last batch and a relaxed shape one each.
+_USUAL_TRACES = 4
+_SIZES = ("units", "filters", "kernel_size", "strides", "output_dim", "num_heads")
 _KERAS = ("keras", "tf_keras")
 _PYTHON_VALUES = (int, float, str, bool)
 
@@ -32,7 +35,7 @@ class Events:
         before, self._signatures[function] = self._signatures.get(function), now
         if before is None:
             self._note("new function", function._name)
-        else:
+        elif function.experimental_get_tracing_count() > _USUAL_TRACES:
             changes = [f"{now[name][0]} of `{name}`" for name in now if now[name] != before.get(name)]
             self._note("trace", f"`{function._name}` is traced again for each new {' and '.join(changes) or 'input'}")
 
@@ -47,14 +50,21 @@ class Events:
                 self._note("new XLA model")
             elif not cleared:
                 self._note("new model")
+            elif self._is_new(_architecture(model)):
+                self._note("new architecture")
         self.note_batch(batch_shape)
 
     def note_batch(self, shape: Any) -> None:
-        if shape is not None and shape not in self._shapes:
-            if len(self._shapes) >= 10_000:
-                self._shapes.clear()
-            self._shapes.add(shape)
+        if shape is not None and self._is_new(shape):
             self._note("new shape")
+
+    def _is_new(self, shape: Any) -> bool:
+        if shape in self._shapes:
+            return False
+        if len(self._shapes) >= 10_000:
+            self._shapes.clear()
+        self._shapes.add(shape)
+        return True
 
     def _note(self, kind: str, detail: str = "") -> None:
         event = Event(kind=kind, location=calling_line(), detail=detail)
@@ -66,6 +76,12 @@ def shape_of(value: Any) -> tuple[int, ...] | None:
     if type(value) is objects.tensor_type():
         return tuple(value._shape_tuple())
     return tuple(array.shape.__get__(value)) if objects.is_a(value, array := objects.array_type()) else None
+
+
+def _architecture(model: Any) -> int:
+    """From the layers' settings: a model may have no weights before its fit."""
+    sizes = (vars(layer).get(name) for layer in model._flatten_layers() for name in _SIZES)
+    return hash(tuple(size if type(size) in (int, tuple) else None for size in sizes))
 
 
 def _keras_session(model: Any) -> object:

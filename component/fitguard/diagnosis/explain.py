@@ -20,9 +20,12 @@ _UNEXPLAINED_SHARE = 0.3
 _IMPLAUSIBLE = 4.0
 _HIDDEN_WEIGHT = {"histories", "models", "figures", "datasets"}
 _NEARBY_LINES = 12
+_WARM_UP = {cause.name for cause in CAUSES if cause.is_warm_up}
 
 
-def explain(assessment: Assessment, inspections: Sequence[Inspection], tolerance: int) -> Assessment:
+def explain(
+    assessment: Assessment, inspections: Sequence[Inspection], tolerance: int, *, exhausted: bool = False
+) -> Assessment:
     excused = {(each.holder or "").partition(" (")[0] for each in assessment.findings if each.severity == "bounded"}
     findings = [
         part
@@ -41,7 +44,12 @@ def explain(assessment: Assessment, inspections: Sequence[Inspection], tolerance
                 (each.severity, each.signal, each.kind, *each.locations[:1], (each.holder or "").partition(" (")[0]),
                 each,
             )
-    return msgspec.structs.replace(assessment, findings=worst_first(list(distinct.values())))
+    for each in distinct.values():
+        if each.kind in _WARM_UP and not exhausted:
+            each.severity = "minor"
+    passes = assessment.verdict == "leak" and all(each.severity != "leak" for each in distinct.values())
+    verdict = "clean" if passes else assessment.verdict
+    return msgspec.structs.replace(assessment, verdict=verdict, findings=worst_first(list(distinct.values())))
 
 
 def _split(clues: Clues, excused: set[str], tolerance: int) -> Iterator[Finding]:
@@ -89,7 +97,7 @@ def _is_culprit(holder: Holder, finding: Finding, grown: float) -> bool:
         return False
     if finding.resource != "memory" and not {"tensors", "variables", *_HIDDEN_WEIGHT} & {*holder.contents}:
         return False
-    hidden = holder.contents[0] in _HIDDEN_WEIGHT and holder.locations
+    hidden = _HIDDEN_WEIGHT & {*holder.contents[:1]} and holder.locations and holder.items > 1
     return bool(hidden) or _CULPRIT_SHARE <= holder.size / grown <= _IMPLAUSIBLE
 
 

@@ -44,7 +44,9 @@ class Report(msgspec.Struct, kw_only=True):
 
 
 def build_report(run: Run, end: End, settings: Settings) -> Report:
-    assessment = explain(assess_run(run, settings), run.inspections, settings.tolerance)
+    assessment = explain(
+        assess_run(run, settings), run.inspections, settings.tolerance, exhausted=bool(run.out_of_memory)
+    )
     root = run.start.directory + os.sep
     source: dict[str, dict[int, str]] = {}
     for finding in assessment.findings:

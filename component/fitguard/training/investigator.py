@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Sequence
 
+from fitguard.diagnosis.explain import explain
 from fitguard.diagnosis.inspector import Inspector
 from fitguard.findings import Assessment
 from fitguard.observations import Site
@@ -31,7 +32,7 @@ class Investigator:
         self.buffers = BufferWatch()
         self.tracing = Tracing(settings.memory_limit)
         self.inspections: list[Inspection] = []
-        self.confirmed = False
+        self.confirmed = self._beyond_doubt = False
         self._settings, self._series, self._sink = settings, series, sink
         self._suspicion = Suspicion(settings.tolerance)
         self._inspector = Inspector(series.process)
@@ -69,13 +70,16 @@ class Investigator:
         self._suspicion.settle()
         assessment = self._assess()
         # Nothing is called a leak before it has been looked into.
-        confirms = is_confirmed(assessment, sample) and not self.confirmed
+        confirms = is_confirmed(assessment, sample) and not self._beyond_doubt
         if assessment.verdict == "leak" and (confirms or self._assessment.verdict != "leak"):
             self._look(sample, measure_again)
             self.buffers.fill(sample)
             assessment = self._assess()
-        self._assessment, self.confirmed = assessment, is_confirmed(assessment, sample)
-        if assessment.verdict != "leak":
+        self._assessment, self._beyond_doubt = assessment, is_confirmed(assessment, sample)
+        with self._deciding.spending():
+            leaks = explain(assessment, self.inspections, self._settings.tolerance).verdict == "leak"
+        self.confirmed = leaks and self._beyond_doubt
+        if not leaks:
             return
         leak = assessment.findings[0]
         self._sink(
