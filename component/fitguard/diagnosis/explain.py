@@ -69,7 +69,7 @@ def _split(clues: Clues, excused: set[str], tolerance: int) -> Iterator[Finding]
     parts: list[tuple[Clues, float]] = [
         (
             dataclasses.replace(clues, holder=each, sites=_sites_of(each, clues, alone=len(holders) == 1)),
-            each.size / grown,
+            max(1, each.size) / grown,
         )
         for each in holders
     ]
