@@ -12,7 +12,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export DO_NOT_TRACK := true
 export NO_GCE_CHECK := true
 
-.PHONY: install demo test test-slow test-containers test-soak lint accuracy cost generate constraints image offline-image
+.PHONY: install demo test test-slow test-containers test-soak test-versions lint accuracy cost generate constraints image offline-image
 
 install: $(INSTALLED)
 
@@ -36,6 +36,9 @@ test-containers: install
 
 test-soak: install
 	$(BIN)/pytest tests/containers -m soak
+
+test-versions: install
+	tests/versions/run.sh
 
 image:
 	$(BUILD) .

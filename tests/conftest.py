@@ -21,6 +21,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--server-python", default=sys.executable, help="the Python whose MLflow runs the test server")
+
+
 @pytest.fixture(autouse=True)
 def forget_tracking_uri():
     """`mlflow.set_tracking_uri` exports the URI, and the next test's commands would inherit it."""
@@ -47,7 +51,7 @@ def project(tmp_path, empty_store):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server(tmp_path_factory, pytestconfig):
     """The URI of a real MLflow server."""
-    with running_server(tmp_path_factory.mktemp("server")) as uri:
+    with running_server(tmp_path_factory.mktemp("server"), pytestconfig.getoption("server_python")) as uri:
         yield uri

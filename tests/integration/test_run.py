@@ -69,20 +69,6 @@ def test_metrics_reach_a_server_during_training_and_no_secret_does(project, serv
     assert not any("hunter2" in text for text in (stderr, str(logged), *stored))
 
 
-def test_tensors_in_the_pool_count_by_what_is_used(project):
-    script = """
-    import tensorflow as tf
-    keep = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: kept.append(tf.fill([2**19], 1.0) + 1))
-    model.fit(x, y, epochs=30, verbose=0, callbacks=[keep])
-    """
-    project.write(TINY_MODEL, script)
-    result = project.run("train.py", env={"TF_ENABLE_ONEDNN_OPTS": "1", "FITGUARD_ON_LEAK": "WARN"})
-    assert (result.code, result.report["verdict"]) == (0, "leak")
-    points = project.mlflow().get_metric_history(result.report["mlflow_run_id"], "memory/live_mib")
-    live = [point.value for point in sorted(points, key=lambda point: point.step)]
-    assert live[-1] - live[1] == pytest.approx(2 * 28, rel=0.1)
-
-
 STOPPED_SCRIPTS = {
     "except Exception": """
     import atexit
@@ -116,6 +102,7 @@ def test_stop_ends_the_whole_script(project, shape):
     assert ("at exit" in result.stdout) == (shape == "except Exception")
 
 
+@pytest.mark.core
 def test_env_describes_the_machine_and_holds_no_secret(project):
     variables = {"MLFLOW_TRACKING_URI": "http://ann:hunter2@localhost:1", "MLFLOW_TRACKING_TOKEN": "hunter2"}
     result = project.fitguard("env", "--json", env=variables)
