@@ -1,10 +1,11 @@
 """Opens the MLflow client and our run in it."""
 
+import io
 import logging
 import os
 import traceback
 import zlib
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,6 @@ _CLIENT_VARIABLES = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
     "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_CONFIGURE_LOGGING": "false",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -65,6 +65,12 @@ def find_or_create_run(client: Any, experiment_id: str, key: str, name: str, sta
     for run in client.search_runs([experiment_id], f"tags.`{_KEY_TAG}` = '{key}'", max_results=1):
         return run.info
     return client.create_run(experiment_id, int(start.time * 1000), {_KEY_TAG: key, **tags}, name).info
+
+
+def end_run(client: Any, run_id: str, status: str) -> None:
+    """MLflow prints links to stdout, which belongs to the script, and version 2 has no setting against that."""
+    with redirect_stdout(io.StringIO()):
+        client.set_terminated(run_id, status)
 
 
 def cause_of(error: BaseException) -> str:

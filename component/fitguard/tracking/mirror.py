@@ -12,7 +12,7 @@ from fitguard.reports.environment import flattened
 from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.markdown import description
 from fitguard.reports.report import Report
-from fitguard.tracking.client import open_run
+from fitguard.tracking.client import end_run, open_run
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.metrics import summary_metrics, valid_key
 from fitguard.tracking.parent_run import ParentRun
@@ -65,7 +65,7 @@ class Mirror:
             self.parent.tell(Standing(run_id=self.run_id, alive_at=time.time()))
 
     def set_status(self, status: str) -> None:
-        self._client.set_terminated(self.run_id, status)
+        end_run(self._client, self.run_id, status)
 
     def finish(self, report: Report, folder: Path) -> None:
         """What matters most goes first, since there may be little time left."""

@@ -11,7 +11,7 @@ import msgspec
 from fitguard.cluster import Member
 from fitguard.records import Start
 from fitguard.reports.markdown import job_description
-from fitguard.tracking.client import find_or_create_run, journal_key
+from fitguard.tracking.client import end_run, find_or_create_run, journal_key
 from fitguard.verdict.job import DIED, Standing, assess_job
 
 HEARTBEAT_SECONDS = 5.0
@@ -51,7 +51,7 @@ class ParentRun:
                 if time.time() - each.alive_at > SILENT_SECONDS:
                     self._client.set_tag(self._run_id, _SILENT_TAG + name, repr(each.alive_at))
                     self._client.set_tag(each.run_id, "fitguard.ending", DIED)
-                    self._client.set_terminated(each.run_id, "KILLED")
+                    end_run(self._client, each.run_id, "KILLED")
             self._sum_up()
             if not wait or time.monotonic() > deadline:
                 return
@@ -91,11 +91,13 @@ class ParentRun:
             changed = [RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key, "") != value]
             if changed:
                 self._client.log_batch(self._run_id, tags=changed)
-            if run.info.status != job.status:
-                set_status = self._client.update_run if job.status == "RUNNING" else self._client.set_terminated
-                set_status(self._run_id, job.status)
-            elif not changed:
-                return
+            if run.info.status == job.status:
+                if not changed:
+                    return
+            elif job.status == "RUNNING":
+                self._client.update_run(self._run_id, job.status)
+            else:
+                end_run(self._client, run.info.run_id, job.status)
 
 
 def _is_unheard(standing: Standing, since: float) -> bool:
