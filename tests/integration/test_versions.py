@@ -3,6 +3,7 @@
 import json
 import sys
 from importlib.util import find_spec
+from urllib.request import urlopen
 
 import pytest
 
@@ -18,7 +19,11 @@ IMPORTS = {"keras": "import keras", "tf_keras": "import tf_keras as keras"}
 def tiny_model(request):
     if not find_spec(request.param):
         pytest.skip(f"{request.param} is not installed")
-    return TINY_MODEL.replace("import keras", IMPORTS[request.param])
+    script = TINY_MODEL.replace("import keras", IMPORTS[request.param])
+    if request.param == "tf_keras":  # Its own way to seed breaks it on Python 3.12, in version 2.16.
+        seeds = "import random, tensorflow; random.seed(0); np.random.seed(0); tensorflow.random.set_seed(0)"
+        return script.replace("keras.utils.set_random_seed(0)", seeds)
+    return script
 
 
 EVERY_KIND_OF_TRAINING = """
@@ -73,7 +78,9 @@ def test_a_leak_is_named_on_the_server_and_survives_restarts(project, server, ti
     assert (report["findings"][0]["kind"], report["findings"][0]["locations"][0]["line"]) == ("kept-arrays", 13)
     assert client.get_run(report["mlflow_run_id"]).data.tags["fitguard.verdict"] == "leak"
     assert steps_of(client, report["mlflow_run_id"], "memory/live_mib") == list(range(12))
-    assert "fitguard/report.html" in {each.path for each in client.list_artifacts(report["mlflow_run_id"], "fitguard")}
+    # As the UI asks for it: a client of version 3 cannot list the artifacts on a server of version 2.
+    with urlopen(f"{server}/get-artifact?run_uuid={report['mlflow_run_id']}&path=fitguard/report.html") as page:
+        assert b"kept-arrays" in page.read()
 
 
 def test_memray_and_the_review_name_the_line(project):
