@@ -151,6 +151,8 @@ class Inspection(_Record, kw_only=True):
     events: list[tuple[Event, int]] = []
     counts: dict[str, tuple[int, int]] = {}
     source: dict[str, dict[int, str]] = {}
+    # For the made-up files that a notebook's cells run as, the names that its user knows them by.
+    cells: dict[str, str] = {}
 
 
 class Profile(_Record, kw_only=True, omit_defaults=False):

@@ -1,4 +1,6 @@
-"""The callbacks added by hand."""
+"""Notebooks, and the callbacks added by hand."""
+
+import nbformat
 
 from harness import TINY_MODEL, steps_of
 
@@ -69,6 +71,18 @@ def test_a_callback_added_by_hand_replaces_the_injected_one(project):
     result = project.run("train.py")
     assert (result.stdout, len(result.records("sample"))) == ("clean\n", 6)
     assert all(sample["cleanup"] for sample in result.records("sample"))
+
+
+def test_a_leak_under_papermill_is_named_by_its_cell(project):
+    sources = [TINY_MODEL, "%env GREETING=hello\nmodel.fit(x, y, epochs=12, verbose=0, callbacks=[leak(4)])"]
+    cells = [nbformat.v4.new_code_cell(each.strip()) for each in sources]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), project.folder / "in.ipynb")
+    result = project.run("-m", "papermill", "--kernel", "python3", "--language", "python", "in.ipynb", "out.ipynb")
+    assert result.code == 23, result.stderr
+    [finding] = result.report["findings"]
+    assert finding["locations"][0] == {"file": "Cell In[1]", "line": 12}
+    assert "kept.append" in result.report["source"]["Cell In[1]"]["12"]
+    assert finding["stack"][0] == "Cell In[2]:2 in <module>"
 
 
 def test_gpu_memory_growth_is_the_default_and_the_script_wins(project):

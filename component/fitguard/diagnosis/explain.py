@@ -7,7 +7,7 @@ import msgspec
 
 from fitguard.diagnosis.causes import CAUSES
 from fitguard.diagnosis.clues import Clues, Match, gather
-from fitguard.findings import Assessment, Finding, worst_first
+from fitguard.findings import Assessment, Finding, Location, worst_first
 from fitguard.observations import Holder, Site
 from fitguard.records import Inspection
 from fitguard.sizes import format_size
@@ -44,12 +44,20 @@ def explain(
                 (each.severity, each.signal, each.kind, *each.locations[:1], (each.holder or "").partition(" (")[0]),
                 each,
             )
+    cells = {file: name for look in inspections for file, name in look.cells.items()}
     for each in distinct.values():
+        _name_cells(each, cells)
         if each.kind in _WARM_UP and not exhausted:
             each.severity = "minor"
     passes = assessment.verdict == "leak" and all(each.severity != "leak" for each in distinct.values())
     verdict = "clean" if passes else assessment.verdict
     return msgspec.structs.replace(assessment, verdict=verdict, findings=worst_first(list(distinct.values())))
+
+
+def _name_cells(finding: Finding, cells: dict[str, str]) -> None:
+    finding.locations = [Location(file=cells.get(each.file, each.file), line=each.line) for each in finding.locations]
+    frames = [frame.rpartition(":") for frame in finding.stack]
+    finding.stack = [cells.get(file, file) + colon + rest for file, colon, rest in frames]
 
 
 def _split(clues: Clues, excused: set[str], tolerance: int) -> Iterator[Finding]:

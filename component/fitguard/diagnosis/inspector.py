@@ -8,6 +8,7 @@ from fitguard.diagnosis.events import events
 from fitguard.diagnosis.foreign import allocating_calls
 from fitguard.diagnosis.holders import Holders
 from fitguard.diagnosis.reachable import Reached, walk
+from fitguard.diagnosis.user_code import cell_name
 from fitguard.findings import Location
 from fitguard.observations import Site
 from fitguard.records import Inspection
@@ -39,6 +40,9 @@ class Inspector:
             *(site.location for site in sites),
             *(event.location for event, _ in happened if event.location),
         ]
+        files = {place.file for place in locations} | {
+            frame.rpartition(":")[0] for each in sites for frame in each.stack
+        }
         inspection = Inspection(
             process=self._process,
             epochs=(before[0], epochs),
@@ -48,6 +52,7 @@ class Inspector:
             events=happened,
             counts={kind: (counts.get(kind, 0), count) for kind, count in self._counts.items()},
             source=_source_around(locations),
+            cells={file: name for file in files if (name := cell_name(file))},
         )
         return inspection, reached
 
@@ -58,5 +63,6 @@ def _source_around(locations: list[Location]) -> dict[str, dict[int, str]]:
     for place in locations:
         for number in range(max(1, place.line - _CONTEXT_LINES), place.line + _CONTEXT_LINES + 1):
             if text := linecache.getline(place.file, number):
-                source.setdefault(place.file, {})[number] = redact(text.rstrip()[:_LONGEST_LINE])
+                lines = source.setdefault(cell_name(place.file) or place.file, {})
+                lines[number] = redact(text.rstrip()[:_LONGEST_LINE])
     return source

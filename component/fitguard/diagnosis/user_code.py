@@ -60,6 +60,14 @@ def calling_line() -> Location | None:
     return Location(file=frame.f_code.co_filename, line=frame.f_lineno) if frame else None
 
 
+def cell_name(file: str) -> str | None:
+    """As in IPython's tracebacks. Its public way to ask came only with version 8."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython and ipython.get_ipython()
+    number = getattr(shell.compile, "_filename_map", {}).get(file) if shell else None
+    return None if number is None else f"Cell In[{number}]"
+
+
 def _main_package() -> str:
     """The folder of the package that `-m` started: it is the user's even when it is installed."""
     spec = getattr(sys.modules.get("__main__"), "__spec__", None)
