@@ -18,10 +18,11 @@ _MOST_LINES = 20_000
 def lines_that_fill(path: str) -> list[Location]:
     """For `Log.history`, lines such as `self.history.append(...)`: those inside `Log` first, and in loops first."""
     names = re.findall(r"\w+", path)
+    files = user_files()[:_MOST_FILES]
     for name in reversed(names):
         found = [
             (names[0] not in scopes, not scopes, file, line)
-            for file in user_files()[:_MOST_FILES]
+            for file in files
             for line, scopes in _additions(file).get(name, ())
         ]
         if found:

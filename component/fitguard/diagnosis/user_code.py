@@ -14,7 +14,8 @@ _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, _OWN_FOLDER)
 _LIBRARY_MARKS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}", "__autograph_generated_file")
 
 
-@lru_cache(maxsize=4096)
+# TensorFlow and Keras load some 5,000 modules, and a scan of more than the cache holds would miss every time.
+@lru_cache(maxsize=32_768)
 def is_user_file(name: str) -> bool:
     if name.startswith("<"):
         return name.startswith("<ipython-input")
