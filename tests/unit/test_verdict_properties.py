@@ -21,6 +21,22 @@ def test_a_plateau_is_never_a_leak(count, slope, reached):
     assert judge(samples([slope * min(epoch, int(reached * count)) for epoch in range(count)])).verdict == "clean"
 
 
+@given(st.integers(5, 12), st.integers(5, 16), sizes, st.floats(0, 1))
+def test_nor_is_a_plateau_that_memray_ran_over(filling, hidden, slope, last_rise):
+    records = samples([slope * min(epoch, filling - 1 + last_rise) for epoch in range(filling + hidden + 1)])
+    for each in records[filling:-1]:
+        each.traced = True
+    assert judge(records).verdict == "clean"
+
+
+@given(st.integers(5, 12), st.integers(1, 16), st.floats(2, 100))
+def test_a_slope_that_memray_ran_over_is_a_leak(seen, hidden, slope):
+    records = samples([slope * epoch for epoch in range(seen + hidden + 1)])
+    for each in records[seen:-1]:
+        each.traced = True
+    assert judge(records).verdict == "leak"
+
+
 @given(epochs, sizes, st.floats(0, 1), st.floats(0, 0.1))
 def test_a_single_step_is_never_a_leak(count, height, when, drift):
     trace = [drift * epoch + height * (epoch >= when * count) for epoch in range(count)]

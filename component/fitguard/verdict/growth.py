@@ -124,8 +124,13 @@ class _Window:
         self.gains = [0.0, *((usual if slope > _OUTLIER_RATIO * usual else slope) * dx for slope, dx in intervals)]
         self.levels = list(accumulate(self.gains))
         self.total = self.levels[-1]
+        # An interval whose samples are missing, as under memray, counts for as many as it spans.
+        width = median(dx for _, dx in intervals) if intervals else 1
+        spans = [1, *(max(1, round(dx / width)) for _, dx in intervals)]
+        self.places = list(accumulate(spans[1:], initial=0))
         # The points that carry the growth, as opposed to the drift between them.
-        self.rises = [i for i, gain in enumerate(self.gains) if gain > self.total / len(floor) / 2]
+        mean_gain = self.total / sum(spans)
+        self.rises = [i for i, gain in enumerate(self.gains) if gain / spans[i] > mean_gain / 2]
 
     @property
     def thirds(self) -> list[float]:
@@ -142,13 +147,13 @@ class _Window:
     def is_sustained(self) -> bool:
         if len(self.rises) <= _FORGIVEN_STEPS or min(self.thirds) <= 0:
             return False
-        gaps = [after - before for before, after in pairwise(self.rises)]
-        intervals = len(self.xs) - 1
-        if intervals - self.rises[-1] > max(*gaps, _QUIET_TAIL * intervals):
+        gaps = [self.places[after - 1] + 1 - self.places[before] for before, after in pairwise(self.rises)]
+        intervals = self.places[-1]
+        if intervals - self.places[self.rises[-1]] > max(*gaps, _QUIET_TAIL * intervals):
             return False
         # Three rises could be three changes of phase, unless they are alike and evenly spaced.
         sizes = [self.gains[i] for i in self.rises]
-        return len(self.rises) > 3 or intervals == 3 or (_are_even(gaps) and _are_even(sizes))
+        return len(self.rises) > 3 or len(self.xs) == MIN_POINTS or (_are_even(gaps) and _are_even(sizes))
 
     def _slope(self, first: int, last: int) -> float:
         return (self.levels[last] - self.levels[first]) / (self.xs[last] - self.xs[first])
