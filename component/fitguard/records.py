@@ -72,6 +72,8 @@ class Sample(_Record, kw_only=True, gc=False):
     gpu_reserved: dict[str, int] = {}
     gpu_limits: dict[str, int] = {}
     buffers: dict[str, tuple[int, int | None]] = {}  # by holder: bytes held, and bytes when full
+    # In the buffers that tf.data sizes by itself. Read only once growth has been suspected.
+    prefetched: int | None = None
 
     rss: int | None = None
     anonymous: int | None = None

@@ -105,6 +105,28 @@ def test_training_in_children_is_watched_warned_of_and_stopped(project):
     assert 300 < forecast < 410
 
 
+@pytest.mark.core
+def test_only_the_prefetch_buffers_that_tune_themselves_are_weighed(project):
+    script = """
+    import tensorflow as tf
+
+    untuned = tf.data.Options()
+    untuned.autotune.enabled = False
+    batches = tf.data.Dataset.from_tensors(tf.zeros(2**18)).repeat()
+    waiting = [iter(batches.prefetch(64)), iter(batches.prefetch(64).with_options(untuned))]
+    waiting.append(iter(batches.prefetch(tf.data.AUTOTUNE)))
+    list(map(next, waiting))
+    model.fit(x, y, epochs=12, verbose=0, callbacks=[leak(1)])
+    print(hasattr(tf.raw_ops, "IteratorGetModelProto"))
+    """
+    project.write(TINY_MODEL, script)
+    result = project.run("train.py")
+    assert result.report["findings"][0]["bytes_per_epoch"] == pytest.approx(MIB, rel=0.2)
+    assert not result.records("fault") and "NOT_FOUND" not in result.stderr
+    most = max(sample.get("prefetched", 0) for sample in result.records("sample"))
+    assert MIB <= most < 64 * MIB if result.stdout == "True\n" else most == 0
+
+
 def test_buffers_with_a_cap_are_bounded_and_a_leak_beside_them_is_not(project):
     script = """
     import collections, functools, queue

@@ -51,6 +51,19 @@ def test_growth_within_either_threshold_is_minor(settings):
     assert (result.verdict, [finding.severity for finding in result.findings]) == ("clean", ["minor"])
 
 
+@pytest.mark.parametrize("pool", [True, False])
+@pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (2, "leak")])
+def test_a_prefetch_buffer_that_fills_is_no_leak_and_hides_none(pool, leak, verdict):
+    batches = [1, 1, 2, 3, 4, 6, 7, 8, 10, 11, 13, 14]
+    records = samples([leak * epoch + (0 if pool else 3 * count) for epoch, count in enumerate(batches)])
+    for each, count in zip(records, batches, strict=True):
+        each.tensors = 4 * MIB * count if pool else None
+        each.prefetched = 3 * MIB * count if each.epochs >= 4 else None
+    result = judge(records)
+    assert result.verdict == verdict
+    assert [round(each.bytes_per_epoch / MIB) for each in result.findings] == [leak] * bool(leak)
+
+
 def test_a_tolerance_of_zero_is_honoured():
     slow = samples([0.01 * epoch for epoch in range(20)])
     assert judge(slow).findings == []

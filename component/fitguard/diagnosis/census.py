@@ -17,6 +17,7 @@ _KINDS = (
     ("models", ("keras", "tf_keras"), "Model"),
     ("figures", ("matplotlib.figure",), "Figure"),
     ("datasets", ("tensorflow.python.data.ops.dataset_ops",), "DatasetV2"),
+    ("iterators", ("tensorflow.python.data.ops.iterator_ops",), "OwnedIterator"),
     ("traced graphs", ("tensorflow.python.framework.func_graph",), "FuncGraph"),
     ("graphs", ("tensorflow.python.framework.ops",), "Graph"),
     ("variables", ("tensorflow.python.ops.variables",), "Variable"),

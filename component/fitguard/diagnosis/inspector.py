@@ -2,6 +2,7 @@
 
 import linecache
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from fitguard.diagnosis.census import Census
 from fitguard.diagnosis.events import events
@@ -18,6 +19,13 @@ _CONTEXT_LINES = 3
 _LONGEST_LINE = 200
 
 
+class Look(NamedTuple):
+    # None for the first look, which has nothing to compare with.
+    inspection: Inspection | None
+    reached: list[Reached]
+    iterators: list[Any]
+
+
 class Inspector:
     def __init__(self, process: str) -> None:
         self._process = process
@@ -25,16 +33,15 @@ class Inspector:
         self._counts: dict[str, int] = {}
         self._position: tuple[int, int] | None = None
 
-    def look(self, epochs: int, steps: int, sites: Sequence[Site] = ()) -> tuple[Inspection | None, list[Reached]]:
-        """The first look has nothing to compare with, and gives only what it reached."""
+    def look(self, epochs: int, steps: int, sites: Sequence[Site] = ()) -> Look:
         census = Census()
-        reached = list(walk(census))
+        reached, iterators = list(walk(census)), census.members.get("iterators", [])
         holders, happened = self._holders.growth(reached), events.take()
         happened += [(event, 1) for event in (*allocating_calls(reached), *census.newest_operations())]
         counts, self._counts = self._counts, census.counts()
         before, self._position = self._position, (epochs, steps)
         if before is None:
-            return None, reached
+            return Look(None, reached, iterators)
         locations = [
             *(location for holder in holders for location in holder.locations),
             *(site.location for site in sites),
@@ -54,7 +61,7 @@ class Inspector:
             source=_source_around(locations),
             cells={file: name for file in files if (name := cell_name(file))},
         )
-        return inspection, reached
+        return Look(inspection, reached, iterators)
 
 
 def _source_around(locations: list[Location]) -> dict[str, dict[int, str]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from fitguard.diagnosis.buffers import CappedCollection, Fill, cap_of
 from fitguard.diagnosis.datasets import CacheFill, memory_caches
+from fitguard.diagnosis.prefetch import Prefetching
 from fitguard.diagnosis.reachable import Reached
 from fitguard.records import Sample
 
@@ -16,8 +17,10 @@ class BufferWatch:
     def __init__(self) -> None:
         self._collections: list[CappedCollection] = []
         self._caches: weakref.WeakKeyDictionary[Any, CacheFill] = weakref.WeakKeyDictionary()
+        self._prefetching = Prefetching()
 
-    def discover(self, reached: Iterable[Reached]) -> None:
+    def discover(self, reached: Iterable[Reached], iterators: Iterable[Any]) -> None:
+        self._prefetching.follow(iterators)
         self._collections = [each for each in self._collections if each.reference() is not None]
         known = {id(each.reference()) for each in self._collections}
         for each in reached:
@@ -35,7 +38,7 @@ class BufferWatch:
         return fills
 
     def fill(self, sample: Sample) -> None:
-        sample.buffers = {}
+        sample.buffers, sample.prefetched = {}, self._prefetching.measure()
         buffers: list[Fill] = [*self._collections, *self._caches.values()]
         for buffer in buffers:
             held, cap = buffer.measure(sample.steps, sample.live or sample.anonymous or 0)

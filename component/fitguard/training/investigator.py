@@ -114,8 +114,8 @@ class Investigator:
         self._overhead += min(max(0, bytes_in_use() - before), _MOST_OVERHEAD_OF_A_LOOK)
 
     def _inspect(self, sample: Sample, sites: Sequence[Site]) -> None:
-        inspection, reached = self._inspector.look(sample.epochs, sample.steps, sites)
-        self.buffers.discover(reached)
+        inspection, reached, iterators = self._inspector.look(sample.epochs, sample.steps, sites)
+        self.buffers.discover(reached, iterators)
         if sample.workers:
             worker_inspection.ask_workers()
         if inspection:

@@ -42,7 +42,7 @@ def _inspector() -> "Inspector":
 
 def _answer(number: int, frame: object) -> None:
     with supervision.Shield("looking at a worker"):
-        inspection, _ = _inspector().look(0, 0)
+        inspection = _inspector().look(0, 0).inspection
         if inspection and inspection.holders:
             inspection.of_worker = True
             supervision.write(inspection)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fitguard.records import Sample
+from fitguard.verdict.growth import Point
 
 
 def buffers_that_fit(latest: Sample, samples: Sequence[Sample], limit: int | None) -> dict[str, int]:
@@ -17,15 +18,23 @@ def buffers_that_fit(latest: Sample, samples: Sequence[Sample], limit: int | Non
     return fitting
 
 
-def held_by(name: str, samples: Sequence[Sample], heap: Sequence[int]) -> list[int]:
+def held_by(name: str, samples: Sequence[Sample], heap: Sequence[float]) -> list[float]:
+    return _filled_in([sample.buffers[name][0] if name in sample.buffers else None for sample in samples], heap)
+
+
+def without_prefetched(points: Sequence[Point], samples: Sequence[Sample], slack: int = 1) -> list[Point]:
+    """The series without what waits in tf.data's own buffers, each byte of which may take up `slack`."""
+    waiting = _filled_in([each.prefetched and slack * each.prefetched for each in samples], [y for _, y in points])
+    return [(x, y - size) for (x, y), size in zip(points, waiting, strict=True)]
+
+
+def _filled_in(sizes: Sequence[int | None], heap: Sequence[float]) -> list[float]:
     """A buffer's bytes at each sample.
 
     A buffer is found only after it has raised suspicion. Before that, it gets the benefit of the doubt: the heap's
     growth is put down to it, as far as it holds that many bytes.
     """
-    found = next((index for index, sample in enumerate(samples) if name in sample.buffers), None)
-    if found is None:
-        return [0] * len(samples)
-    first = samples[found].buffers[name][0]
+    found = next((index for index, size in enumerate(sizes) if size is not None), len(sizes) - 1)
+    first = sizes[found] or 0
     before = [min(first, max(0, first - (heap[found] - level))) for level in heap[:found]]
-    return before + [sample.buffers.get(name, (0, 0))[0] for sample in samples[found:]]
+    return [*before, *(size or 0 for size in sizes[found:])]

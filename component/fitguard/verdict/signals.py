@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 from fitguard.findings import COUNTED
 from fitguard.records import BYTES_PER_BLOCK, Sample
+from fitguard.verdict.buffers import without_prefetched
 from fitguard.verdict.growth import ended_growth, in_pool, ongoing_growth
 
 Reading = Callable[[Sample], int | None]
+
+# A pool hands out chunks of up to twice the size asked for.
+_LARGEST_CHUNK_RATIO = 2
 
 
 class Signal(NamedTuple):
@@ -41,7 +45,10 @@ def signals_of(samples: Sequence[Sample]) -> list[Signal]:
 def _pool_use_grows(samples: Sequence[Sample]) -> bool:
     """If it does not, its wandering would only blur the exact figures of the heap."""
     points = list(enumerate(float(sample.tensors or 0) for sample in samples))
-    return any(in_pool(find)(points) for find in (ongoing_growth, ended_growth))
+    return all(
+        any(in_pool(find)(series) for find in (ongoing_growth, ended_growth))
+        for series in (points, without_prefetched(points, samples, _LARGEST_CHUNK_RATIO))
+    )
 
 
 def _scripts_heap(sample: Sample) -> int | None:

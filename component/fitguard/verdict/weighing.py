@@ -9,7 +9,7 @@ from fitguard.findings import Finding
 from fitguard.records import Sample
 from fitguard.settings import Settings
 from fitguard.sizes import KIB, MIB
-from fitguard.verdict.buffers import buffers_that_fit, held_by
+from fitguard.verdict.buffers import buffers_that_fit, held_by, without_prefetched
 from fitguard.verdict.evidence import Evidence
 from fitguard.verdict.growth import Growth, Point, bridged, ended_growth, in_pool, ongoing_growth
 from fitguard.verdict.signals import Reading, Signal, signals_of
@@ -58,21 +58,26 @@ class _Scale:
 
     def weigh(self, signal: Signal, *, with_buffers: bool) -> Iterator[Finding]:
         points = self._points(signal.read)
+        # Growth counts only as far as these series show it too.
+        backings = [self._points(signal.mapped)] if signal.mapped else []
         buffered_rate = 0.0
         if with_buffers and len(points) == len(self._evidence.samples):
             samples = self._evidence.samples
             for name, cap in buffers_that_fit(self._latest, samples, self._settings.memory_limit).items():
-                held = held_by(name, samples, [round(y) for _, y in points])
-                filling = [(x, float(size)) for (x, _), size in zip(points, held, strict=True)]
+                held = held_by(name, samples, [y for _, y in points])
+                filling = [(x, size) for (x, _), size in zip(points, held, strict=True)]
                 points = [(x, y - size) for (x, y), size in zip(points, held, strict=True)]
                 if (growth := ongoing_growth(filling)) and growth.total >= _NOTICEABLE_TOTAL:
                     buffered_rate += growth.rate
                     yield self._finding("bounded", signal, growth, kind="bounded-buffer", holder=name, cap_bytes=cap)
+            # With a tensor pool they lie in it, and the choice of signal has dealt with them.
+            if self._latest.tensors is None and any(sample.prefetched for sample in samples):
+                backings.append(without_prefetched(points, samples))
         for find in (ongoing_growth, ended_growth):
             growth = (in_pool(find) if signal.is_pool else find)(points)
-            if growth and signal.mapped:
-                backing = find(self._points(signal.mapped))
-                growth = min(growth, backing, key=lambda each: each.rate) if backing else None
+            for series in backings:
+                backing = growth and find(series)
+                growth = min(growth, backing, key=lambda each: each.rate) if growth and backing else None
             if growth and growth.rate > _BUFFER_ERROR * buffered_rate and (severity := self._severity(signal, growth)):
                 yield self._finding(severity, signal, growth)
                 return
