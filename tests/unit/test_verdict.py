@@ -36,10 +36,20 @@ def test_sustained_growth_is_a_leak_with_its_rate(mib, rate):
         [5 * min(epoch, 11) for epoch in range(20)],
         [100 * (epoch > 6) + 80 * (epoch > 15) + 0.01 * epoch for epoch in range(20)],
         [100 * (epoch > 4) + 30 * (epoch > 10) + 60 * (epoch > 17) for epoch in range(20)],
+        [20 * (epoch > 4) + 90 * (epoch > 10) + 20 * (epoch > 16) for epoch in range(20)],
         [13 * (epoch % 10) for epoch in range(19)],
         [13 * (epoch % 7) + 0.05 * epoch for epoch in range(34)],
     ],
-    ids=["flat", "warm-up", "levels-off", "two-steps", "three-phases", "sawtooth", "sawtooth-on-drift"],
+    ids=[
+        "flat",
+        "warm-up",
+        "levels-off",
+        "two-steps",
+        "three-phases",
+        "unlike-phases",
+        "sawtooth",
+        "sawtooth-on-drift",
+    ],
 )
 def test_healthy_shapes_are_clean(mib):
     assert judge(samples(mib)).verdict == "clean"

@@ -118,7 +118,7 @@ class _Window:
     """A stretch of the lower envelope, with its largest one-off steps cut down to the size of the rest."""
 
     def __init__(self, floor: Sequence[Point]) -> None:
-        self.xs = [x for x, _ in floor]
+        self.xs, self.uncut = [x for x, _ in floor], [y for _, y in floor]
         intervals = [((y1 - y0) / (x1 - x0), x1 - x0) for (x0, y0), (x1, y1) in pairwise(floor)]
         usual = sorted(intervals)[max(0, len(intervals) - 1 - _FORGIVEN_STEPS)][0] if intervals else 0.0
         self.gains = [0.0, *((usual if slope > _OUTLIER_RATIO * usual else slope) * dx for slope, dx in intervals)]
@@ -152,7 +152,7 @@ class _Window:
         if intervals - self.places[self.rises[-1]] > max(*gaps, _QUIET_TAIL * intervals):
             return False
         # Three rises could be three changes of phase, unless they are alike and evenly spaced.
-        sizes = [self.gains[i] for i in self.rises]
+        sizes = [self.uncut[i] - self.uncut[i - 1] for i in self.rises]
         return len(self.rises) > 3 or len(self.xs) == MIN_POINTS or (_are_even(gaps) and _are_even(sizes))
 
     def _slope(self, first: int, last: int) -> float:
