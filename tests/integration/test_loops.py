@@ -116,13 +116,15 @@ def test_only_the_prefetch_buffers_that_tune_themselves_are_weighed(project):
     waiting = [iter(batches.prefetch(64)), iter(batches.prefetch(64).with_options(untuned))]
     waiting.append(iter(batches.prefetch(tf.data.AUTOTUNE)))
     list(map(next, waiting))
+    restored = tf.train.Checkpoint(iterator=iter(batches))
+    restored.restore(restored.save("position"))
     model.fit(x, y, epochs=12, verbose=0, callbacks=[leak(1)])
     print(hasattr(tf.raw_ops, "IteratorGetModelProto"))
     """
     project.write(TINY_MODEL, script)
     result = project.run("train.py")
     assert result.report["findings"][0]["bytes_per_epoch"] == pytest.approx(MIB, rel=0.2)
-    assert not result.records("fault") and "NOT_FOUND" not in result.stderr
+    assert not result.records("fault") and result.stderr.count("analytical model") <= 1
     most = max(sample.get("prefetched", 0) for sample in result.records("sample"))
     assert MIB <= most < 64 * MIB if result.stdout == "True\n" else most == 0
 

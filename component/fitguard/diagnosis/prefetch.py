@@ -11,19 +11,26 @@ _MOST_ITERATORS = 8
 
 class Prefetching:
     def __init__(self) -> None:
-        self._iterators: list[weakref.ref[Any]] = []
+        self._iterators: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._refused: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def follow(self, iterators: Iterable[Any]) -> None:
-        self._iterators = [weakref.ref(each) for each in iterators if _is_tuned(each)][-_MOST_ITERATORS:]
+        self._iterators = weakref.WeakSet([each for each in iterators if _is_tuned(each)][-_MOST_ITERATORS:])
 
     def measure(self) -> int | None:
         """The bytes in the fullest iterator. Not their sum, which would excuse iterators that pile up."""
         # TensorFlow 2.15 cannot tell.
         read = loaded("tensorflow.python.ops.gen_experimental_dataset_ops", "iterator_get_model_proto")
-        alive = [each for reference in self._iterators if (each := reference()) is not None]
-        if not read or not alive or not loaded("tensorflow", "executing_eagerly")():
+        if not read or not self._iterators or not loaded("tensorflow", "executing_eagerly")():
             return None
-        return max(_tuned_bytes(read(each._iterator_resource).numpy()) for each in alive)
+        sizes = []
+        for each in self._iterators - self._refused:
+            try:
+                sizes.append(_tuned_bytes(read(each._iterator_resource).numpy()))
+            except loaded("tensorflow.python.framework.errors_impl", "OpError"):
+                # Nothing shows beforehand that it was restored from a checkpoint, and so keeps no figures.
+                self._refused.add(each)
+        return max(sizes, default=None)
 
 
 def _is_tuned(iterator: Any) -> bool:
