@@ -19,7 +19,7 @@ class Prefetching:
 
     def measure(self) -> int | None:
         """The bytes in the fullest iterator. Not their sum, which would excuse iterators that pile up."""
-        # TensorFlow 2.15 cannot tell.
+        # TensorFlow can tell from 2.17 on.
         read = loaded("tensorflow.python.ops.gen_experimental_dataset_ops", "iterator_get_model_proto")
         if not read or not self._iterators or not loaded("tensorflow", "executing_eagerly")():
             return None
