@@ -61,13 +61,17 @@ def test_growth_within_either_threshold_is_minor(settings):
     assert (result.verdict, [finding.severity for finding in result.findings]) == ("clean", ["minor"])
 
 
-@pytest.mark.parametrize("pool", [True, False])
+@pytest.mark.parametrize(
+    ("weights", "in_pool", "on_heap"),
+    [(None, 0, 3), (0, 4, 0), (300, 4, 0), (0, 0, 3), (300, 0, 3), (300, 2, 1)],
+    ids=["no pool", "in the pool", "in a full pool", "beside the pool", "beside a full pool", "in both"],
+)
 @pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (2, "leak")])
-def test_a_prefetch_buffer_that_fills_is_no_leak_and_hides_none(pool, leak, verdict):
+def test_a_prefetch_buffer_that_fills_is_no_leak_and_hides_none(weights, in_pool, on_heap, leak, verdict):
     batches = [1, 1, 2, 3, 4, 6, 7, 8, 10, 11, 13, 14]
-    records = samples([leak * epoch + (0 if pool else 3 * count) for epoch, count in enumerate(batches)])
+    records = samples([leak * epoch + on_heap * count for epoch, count in enumerate(batches)])
     for each, count in zip(records, batches, strict=True):
-        each.tensors = 4 * MIB * count if pool else None
+        each.tensors = None if weights is None else MIB * (weights + in_pool * count)
         each.prefetched = 3 * MIB * count if each.epochs >= 4 else None
     result = judge(records)
     assert result.verdict == verdict

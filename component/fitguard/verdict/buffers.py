@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from fitguard.records import Sample
 from fitguard.verdict.growth import Point
 
+# A pool hands out chunks of up to twice the size asked for.
+_LARGEST_CHUNK_RATIO = 2
+
 
 def buffers_that_fit(latest: Sample, samples: Sequence[Sample], limit: int | None) -> dict[str, int]:
     """The cap of each buffer that can fill up without reaching the limit, by holder."""
@@ -22,10 +25,25 @@ def held_by(name: str, samples: Sequence[Sample], heap: Sequence[float]) -> list
     return _filled_in([sample.buffers[name][0] if name in sample.buffers else None for sample in samples], heap)
 
 
-def without_prefetched(points: Sequence[Point], samples: Sequence[Sample], slack: int = 1) -> list[Point]:
-    """The series without what waits in tf.data's own buffers, each byte of which may take up `slack`."""
-    waiting = _filled_in([each.prefetched and slack * each.prefetched for each in samples], [y for _, y in points])
-    return [(x, y - size) for (x, y), size in zip(points, waiting, strict=True)]
+def pool_without_prefetched(points: Sequence[Point], samples: Sequence[Sample]) -> list[Point]:
+    """The pool's use without the most that tf.data's own buffers can take up in it."""
+    return _without(points, [each.prefetched and _LARGEST_CHUNK_RATIO * each.prefetched for each in samples])
+
+
+def heap_without_prefetched(points: Sequence[Point], samples: Sequence[Sample]) -> list[Point]:
+    """The heap without the part of tf.data's own buffers that the pool's use does not account for.
+
+    TensorFlow copies a NumPy batch into its pool only if it is not aligned, which depends on the allocator.
+    """
+    least = min(each.tensors or 0 for each in samples)
+    return _without(
+        points, [each.prefetched and max(0, each.prefetched - ((each.tensors or 0) - least)) for each in samples]
+    )
+
+
+def _without(points: Sequence[Point], sizes: Sequence[int | None]) -> list[Point]:
+    held = _filled_in(sizes, [y for _, y in points])
+    return [(x, y - size) for (x, y), size in zip(points, held, strict=True)]
 
 
 def _filled_in(sizes: Sequence[int | None], heap: Sequence[float]) -> list[float]:

@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 from fitguard.findings import COUNTED
 from fitguard.records import BYTES_PER_BLOCK, Sample
-from fitguard.verdict.buffers import without_prefetched
+from fitguard.verdict.buffers import pool_without_prefetched
 from fitguard.verdict.growth import ended_growth, in_pool, ongoing_growth
 
 Reading = Callable[[Sample], int | None]
-
-# A pool hands out chunks of up to twice the size asked for.
-_LARGEST_CHUNK_RATIO = 2
 
 
 class Signal(NamedTuple):
@@ -47,7 +44,7 @@ def _pool_use_grows(samples: Sequence[Sample]) -> bool:
     points = list(enumerate(float(sample.tensors or 0) for sample in samples))
     return all(
         any(in_pool(find)(series) for find in (ongoing_growth, ended_growth))
-        for series in (points, without_prefetched(points, samples, _LARGEST_CHUNK_RATIO))
+        for series in (points, pool_without_prefetched(points, samples))
     )
 
 

@@ -9,7 +9,7 @@ from fitguard.findings import Finding
 from fitguard.records import Sample
 from fitguard.settings import Settings
 from fitguard.sizes import KIB, MIB
-from fitguard.verdict.buffers import buffers_that_fit, held_by, without_prefetched
+from fitguard.verdict.buffers import buffers_that_fit, heap_without_prefetched, held_by
 from fitguard.verdict.evidence import Evidence
 from fitguard.verdict.growth import Growth, Point, bridged, ended_growth, in_pool, ongoing_growth
 from fitguard.verdict.signals import Reading, Signal, signals_of
@@ -70,9 +70,8 @@ class _Scale:
                 if (growth := ongoing_growth(filling)) and growth.total >= _NOTICEABLE_TOTAL:
                     buffered_rate += growth.rate
                     yield self._finding("bounded", signal, growth, kind="bounded-buffer", holder=name, cap_bytes=cap)
-            # With a tensor pool they lie in it, and the choice of signal has dealt with them.
-            if self._latest.tensors is None and any(sample.prefetched for sample in samples):
-                backings.append(without_prefetched(points, samples))
+            if any(sample.prefetched for sample in samples):
+                backings.append(heap_without_prefetched(points, samples))
         for find in (ongoing_growth, ended_growth):
             growth = (in_pool(find) if signal.is_pool else find)(points)
             for series in backings:
