@@ -32,7 +32,8 @@ def team(tmp_path, monkeypatch):
 def test_the_launcher_is_guarded_and_the_verdict_is_where_the_team_looks(team, server, empty_store):
     shutil.copy(empty_store, team.folder / "mlflow.db")
     output = team.folder / "out"
-    result = team.fitguard("exec", "--output", output, "--", "bash", "run.sh", f"tracking_uri={server}", output=output)
+    options = ["--output", output, "--tracking-uri", server, "--experiment", "demand"]
+    result = team.fitguard("exec", *options, "--", "bash", "run.sh", f"tracking_uri={server}", output=output)
     assert (result.code, result.stdout.splitlines()[-1], result.report["faults"]) == (23, "exported", []), result.stderr
     leak, accepted = result.report["findings"]
     assert (leak["locations"][0]["line"], accepted["severity"]) == (LEAKING_LINE, "accepted")
@@ -48,7 +49,7 @@ def test_the_launcher_is_guarded_and_the_verdict_is_where_the_team_looks(team, s
     assert (theirs.info.status, tags["fitguard.verdict"], tags["fitguard.cause"]) == ("FINISHED", "leak", "kept-arrays")
     assert tags["fitguard.location"].endswith(f"shop/train.py:{LEAKING_LINE}")
     assert tags["fitguard.report"] == result.report["mlflow_url"].replace("?", "/artifacts/fitguard/report.html?")
-    assert (tags["mlflow.parentRunId"], tags["mlflow.note.content"][:14]) == (ours.info.run_id, "fitguard: Leak")
+    assert (tags["fitguard.run_id"], tags["mlflow.note.content"][:14]) == (ours.info.run_id, "fitguard: Leak")
 
 
 @pytest.mark.slow
@@ -68,7 +69,7 @@ def test_the_component_is_guarded_with_its_inputs_and_outputs(team, server, monk
     @dsl.pipeline
     def pipeline(uri: str) -> dsl.Model:
         data = dsl.importer(str(prices), dsl.Dataset).output
-        guarded = guard(nightly, tracking_uri=uri)
+        guarded = guard(nightly, tracking_uri=uri, experiment="pipeline")
         return add_training(guarded, image="python", tracking_uri=uri, epochs=8, prices=data).train.outputs["model"]
 
     model = pipeline(uri=server).output

@@ -81,7 +81,7 @@ def test_a_run_reaches_postgresql_and_its_report_reaches_s3(project, postgres, s
         result = project.run("--tracking-uri", scheme + postgres, "--experiment", "team", "train.py")
         assert result.code == 23 and "cannot log" not in result.stderr and "hunter2" not in result.stderr
         run_id = result.report["mlflow_run_id"]
-        assert steps_of(client, run_id, "loss") == list(range(8))
+        assert steps_of(client, run_id, "fitguard/script/loss") == list(range(8))
         assert client.get_run(run_id).data.tags["fitguard.verdict"] == "leak"
         page = s3.get_object(Bucket="bucket", Key=f"team/{run_id}/artifacts/fitguard/report.html")["Body"].read()
         assert b"Leak: memory grows" in page

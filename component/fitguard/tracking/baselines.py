@@ -73,6 +73,9 @@ def run_in_mlflow(client: Any, run_id: str) -> Baseline | None:
     try:
         run = client.get_run(run_id)
         if "fitguard.run_id" in run.data.tags:  # The script's own run, which is the one that its team knows.
+            copied = _in_artifacts(client, run_id)
+            if copied:
+                return Baseline(name=run_id, footprint=copied)
             run = client.get_run(run.data.tags["fitguard.run_id"])
     except MlflowException as error:
         if error.error_code == "RESOURCE_DOES_NOT_EXIST":

@@ -4,9 +4,11 @@ import io
 import logging
 import os
 import re
+import sqlite3
+import time
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from fitguard.tracking.light_import import import_mlflow_for_a_server
 from fitguard.tracking.sqlite_uri import NOT_UTF8, openable, uri_of
 
 _KEY_TAG = "fitguard.journal"
+_SECONDS_BETWEEN_MIGRATIONS = 30
 _LONGEST_VALUE = 5000
 # Without it, those releases of MLflow 3 that go by it open an experiment as one of generative AI.
 _MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
@@ -55,6 +58,8 @@ def connect(destination: Destination) -> Any:
         set_tracking_uri(uri)  # Proxied artifacts find their server through the global setting.
         if destination.sqlite_file and not destination.sqlite_file.exists():
             _create_store(destination.sqlite_file)
+        if destination.sqlite_file:
+            _wait_until_created(destination.sqlite_file)
         return MlflowClient(uri)
 
 
@@ -81,22 +86,15 @@ def reading(destination: Destination) -> Iterator[Any]:
         os.environ.update(variables)
 
 
-def discard_run(client: Any, run_id: str) -> None:
-    with suppress(Exception):  # Not everyone may delete.
-        end_run(client, run_id, "KILLED")
-        client.delete_run(run_id)
-
-
 def open_run(destination: Destination, default_name: str, start: Start, known_id: str | None) -> tuple[Any, Any]:
     """The client, and the info of the run to log into: the same one, however often it is asked for."""
     client = connect(destination)
     from mlflow.exceptions import MlflowException
 
     with _creation_lock(destination):
-        run_id = destination.run_id or known_id
-        if run_id:
+        if known_id:
             try:
-                return client, client.get_run(run_id).info
+                return client, client.get_run(known_id).info
             except MlflowException as error:
                 if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                     raise
@@ -141,7 +139,21 @@ def _create_store(store: Path) -> None:
     for experiment in created.search_experiments():
         for name, value in _MODEL_TRAINING.items():
             created.set_experiment_tag(experiment.experiment_id, ExperimentTag(name, value))
-    draft.replace(store)
+    try:
+        os.link(draft, store)  # Unlike a rename, it never replaces a store that the script has made meanwhile.
+    except OSError:
+        if not store.exists():  # Not every volume has links.
+            draft.replace(store)
+    draft.unlink(missing_ok=True)
+
+
+def _wait_until_created(store: Path) -> None:
+    """Waits while the script is creating the store, since two processes that create it together corrupt it."""
+    while time.time() - store.stat().st_mtime < _SECONDS_BETWEEN_MIGRATIONS:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(store)) as database:
+            if database.execute("SELECT 1 FROM experiments").fetchone():  # MLflow adds the default one last.
+                return
+        time.sleep(0.2)
 
 
 def _escaped_artifact_root() -> str | None:

@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from fitguard.analysis.run import Run
 from fitguard.schema.errors import UsageError
-from fitguard.schema.records import ScriptRun
 from fitguard.schema.redaction import redact, redact_command
 from fitguard.tracking.sqlite_uri import NOT_UTF8, SQLITE, path_in, uri_of
 
@@ -29,21 +27,11 @@ class Destination:
     run_name: str | None = None
     # The job's name, where `run_name` lasts for one run only.
     job_name: str | None = None
-    # A run that someone else made for us to log into.
+    # The run of MLFLOW_RUN_ID. It is the script's, and only gets our tags.
     run_id: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     # False for ./mlflow.db when nobody asked for it.
     is_store_given: bool = True
-    follows_script: bool = False
-
-    def beside(self, theirs: ScriptRun) -> "Destination":
-        """The experiment of the script's run, as far as the user has not chosen otherwise."""
-        is_same_store = theirs.uri == stored_uri(self.uri)
-        is_chosen = self.experiment or self.experiment_id or self.run_id or (self.is_store_given and not is_same_store)
-        if is_chosen or not theirs.experiment_id:
-            return self
-        uri = self.uri if is_same_store else theirs.uri
-        return replace(self, uri=uri, experiment_id=theirs.experiment_id, follows_script=True)
 
     @property
     def sqlite_file(self) -> Path | None:
@@ -92,11 +80,6 @@ def choose_destination(
 def _masked(name: str, value: str) -> str:
     """A tag's value, or stars if the name speaks of a secret."""
     return "***" if redact_command([f"{name}=value"])[0].endswith("***") else redact(value)
-
-
-def home_of(destination: Destination, run: Run) -> Destination:
-    """Where a run belongs, once it is known where its script logs. A distributed job's runs stay together."""
-    return destination.beside(run.script_runs[0]) if run.script_runs and not run.start.member else destination
 
 
 def destination_from_journal(stored: dict[str, Any], uri: str | None) -> Destination:

@@ -17,6 +17,7 @@ from fitguard.tracking.search import FoundRun, experiment_names, search
 
 # Stands for the run's name where that is not the job's: a worker's, or one that KFP has chosen for one night.
 JOB_TAG = "fitguard.job_name"
+SKIPPED_TAG = "fitguard.comparison_skipped"
 STEP_TAG = "kfp.step"
 # These two are all that a run which is killed leaves of its end.
 LIMIT_TAG = "fitguard.limit_bytes"
@@ -76,9 +77,11 @@ def past_run(run: FoundRun) -> PastRun:
     ending = _ending(run)
     peak = _bytes(run.metrics, "summary/peak_mib")
     sufficient = _bytes(run.metrics, SUFFICIENT_METRIC)
-    if sufficient is None and peak:  # From version 0.1.
-        is_finished = ending == Ending.FINISHED
-        sufficient = limit_for(peak) if is_finished else _bytes(run.metrics, "summary/recommended_limit_mib")
+    if ending == Ending.FINISHED and peak and not _number(run.tags, "fitguard.restarts"):
+        # A stored figure may count epochs that were planned and never needed.
+        sufficient = min(sufficient or limit_for(peak), limit_for(peak))
+    elif sufficient is None and peak:
+        sufficient = _bytes(run.metrics, "summary/recommended_limit_mib")
     return PastRun(
         run_id=run.run_id,
         started=run.started,
@@ -86,6 +89,7 @@ def past_run(run: FoundRun) -> PastRun:
         verdict=next((verdict for verdict in Verdict if verdict == run.tags.get("fitguard.verdict")), None),
         exit_code=_number(run.tags, "fitguard.exit_code"),
         trained=any(key.startswith("memory") for key in run.metrics),
+        comparison_skipped=run.tags.get(SKIPPED_TAG) == "true",
         peak_bytes=peak,
         limit_bytes=_number(run.tags, LIMIT_TAG) or _bytes(run.metrics, "memory/cgroup_limit_mib"),
         sufficient_bytes=sufficient,

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 _LONGEST_KEY = 250
 
@@ -21,8 +21,7 @@ class Keys:
     A key is never taken back, so reading the same journal again gives the same keys.
     """
 
-    def __init__(self, is_reserved: Callable[[str], object]) -> None:
-        self._is_reserved = is_reserved
+    def __init__(self) -> None:
         self._keys: dict[str, str] = {}
         self._taken: set[str] = set()
 
@@ -31,8 +30,8 @@ class Keys:
         wanted = {name: valid_key(text) for name, text in names.items() if name not in self._keys}
         claims = Counter(wanted.values())
         for name, key in sorted(wanted.items()):
-            contested = claims[key] > 1 and key != name
-            if contested or key in self._taken or self._is_reserved(key):
+            contested = claims[key] > 1 and key != names[name]
+            if contested or key in self._taken:
                 key = self._set_apart(name, key, claims)
             self._keys[name] = key
             self._taken.add(key)

@@ -1,7 +1,6 @@
 """The names under which a sample appears in MLflow."""
 
 import math
-import re
 from collections.abc import Mapping
 
 from fitguard.reports.report import Report
@@ -27,16 +26,9 @@ METRICS = (
     ("epoch_seconds", "seconds", 1, "Duration of the epoch, without fitguard's pause"),
     ("pause_seconds", "pause", 1, "Duration of cleanup and sampling"),
 )
-_OWN_KEY = re.compile(
-    rf"memory(_by_step|_by_call)?/({'|'.join(name for name, *_ in METRICS)}|gpu\d+(_peak|_reserved)?_mib)"
-    r"|fitguard/memory_mib|summary/(restarts|recommended_memory_bytes)"
-    r"|summary/(peak|mean|baseline_peak|recommended_limit|sufficient_limit)_mib"
-    r"|forecast/(mib_per|limit_at)_(epoch|step|call|second)(_low|_high)?"
-)
-
-
-def keys_for_a_run() -> Keys:
-    return Keys(is_reserved=_OWN_KEY.fullmatch)
+CURVE = "fitguard/memory_mib"
+# Under their own names, the script's search for its best run could find ours.
+_SCRIPT_PREFIX = "fitguard/script/"
 
 
 def memory_metrics(sample: Sample) -> dict[str, float]:
@@ -52,12 +44,12 @@ def memory_metrics(sample: Sample) -> dict[str, float]:
 
 def leading_metric(sample: Sample) -> dict[str, float]:
     """The one chart to look at first. MLflow sorts its sections by name, and `forecast/` comes before `memory/`."""
-    return {"fitguard/memory_mib": sample.held_on_host / MIB}
+    return {CURVE: sample.held_on_host / MIB}
 
 
 def script_metrics(metrics: Mapping[str, float | str | None], keys: Keys) -> dict[str, float]:
     """Returns the script's metrics by key. The journal has None for NaN, and "inf" and "-inf" as text."""
-    key_of = keys.of({name: name for name in metrics})
+    key_of = keys.of({name: _SCRIPT_PREFIX + name for name in metrics})
     return {key_of[name]: math.nan if value is None else float(value) for name, value in metrics.items()}
 
 

@@ -19,22 +19,21 @@ from fitguard.schema import journal
 from fitguard.schema.enums import Ending
 from fitguard.schema.history import LAST
 from fitguard.schema.log import log
-from fitguard.schema.records import Compared, History, Record, Start, Tracked
+from fitguard.schema.records import Compared, History, Record, ScriptRun, Start, Tracked
 from fitguard.tracking.baselines import run_in_mlflow
-from fitguard.tracking.client import discard_run, end_run, open_run, set_tags
+from fitguard.tracking.client import end_run, open_run, set_tags
 from fitguard.tracking.destination import Destination, stored_uri
 from fitguard.tracking.drivers import missing_for_artifacts
 from fitguard.tracking.jobs import ALIVE_TAG, JOB_TAG, LIMIT_TAG, SECONDS_BETWEEN_SIGNS_OF_LIFE, job_history
 from fitguard.tracking.keys import valid_key
-from fitguard.tracking.metrics import summary_metrics
+from fitguard.tracking.metrics import CURVE, summary_metrics
 from fitguard.tracking.parent_run import ParentRun
-from fitguard.tracking.points import Points
+from fitguard.tracking.points import Point, Points
 from fitguard.tracking.progress import Progress
-from fitguard.tracking.script_run_tags import ScriptRunTags
+from fitguard.tracking.script_run_tags import ARTIFACTS, ScriptRunTags, report_address
 from fitguard.tracking.verdict_tags import unconfirmed_tags, verdict_tags
 
 _BATCH = 1000
-_ARTIFACTS = "fitguard"
 _LONGEST_SUMMARY = 500
 _WAIT_FOR_LEADER_SECONDS = 10
 
@@ -47,10 +46,14 @@ class MlflowRun:
         script = start.name or next(word for word in start.command if word != "-m")
         name = destination.run_name or Path(script).name
         member = start.member
-        # In a distributed job, the name and the run that were given stand for the whole job.
-        own = replace(destination, run_name=member.name, run_id=None) if member else destination
-        self._client, info = open_run(own, name, start, None if destination.follows_script else run.mlflow_run_id)
+        # In a distributed job, the name that was given stands for the whole job.
+        own = replace(destination, run_name=member.name) if member else destination
+        # A stored journal may name the given run as ours.
+        known = None if run.mlflow_run_id == destination.run_id else run.mlflow_run_id
+        self._client, info = open_run(own, name, start, known)
         self.parent = member and ParentRun(self._client, info, start, member, name, destination.run_id)
+        given = None if member else destination.run_id
+        self._given = [ScriptRun(process="", run_id=given)] if given else []
         if info.status != "RUNNING":
             self._client.update_run(info.run_id, "RUNNING")
         self.destination = destination
@@ -66,13 +69,12 @@ class MlflowRun:
         self._first_tags = _source_tags(start, script) | job_tag | dict(destination.tags)
         self._life_tags: dict[str, str] = {}
         self._verdict_tags: dict[str, str] = {}
-        report = f"{_ARTIFACTS}/report.html"
-        report_url = destination.url_of(info.experiment_id, info.run_id, f"/artifacts/{report}")
-        report_address = report_url or f"runs:/{self.run_id}/{report}"
-        self._script_runs = ScriptRunTags(self._client, stored_uri(destination.uri), self.run_id, report_address)
+        address = report_address(destination, info)
+        self._script_runs = ScriptRunTags(self._client, stored_uri(destination.uri), self.run_id, address)
         self._reader = journal.Reader(journal_path)
         self._progress = Progress(start)
         self._unsent: list[Any] = []
+        self._curve: list[Point] = []
         self._start_time = start.time
         self._points = Points()
         self.batches_sent = 0
@@ -82,19 +84,17 @@ class MlflowRun:
         return Tracked(run_id=self.run_id, url=self.url)
 
     def send_new_samples(self, *, final: bool = False) -> None:
-        from mlflow.entities import Metric
-
         if self._first_tags:
             set_tags(self._client, self.run_id, self._first_tags)
             self._first_tags = {}
         self._flush()
         for record in self._reader.read():
             self._progress.add(record)
-            self._unsent += [Metric(*point) for point in self._points.of(record)]
+            self._queue(self._points.of(record))
             if len(self._unsent) >= _BATCH:
                 self._flush()
         if final:
-            self._unsent += [Metric(*point) for point in self._points.in_place_of_epochs()]
+            self._queue(self._points.in_place_of_epochs())
         self._flush()
 
     def send_progress(self) -> None:
@@ -112,10 +112,6 @@ class MlflowRun:
         self._progress.note_sent(so_far)
         self._tag_script_runs()
         self._send_sign_of_life()
-
-    def withdraw(self) -> None:
-        """Removes a run that another has replaced."""
-        discard_run(self._client, self.run_id)
 
     def read_past(self, run: Run) -> list[Record]:
         """The job's history, and the baseline if it is still wanted."""
@@ -145,7 +141,7 @@ class MlflowRun:
         self.send_new_samples(final=True)
         self._send_sign_of_life()
         self._send_reports(report, folder)
-        self._tag_script_runs()
+        self._tag_script_runs(folder)
         if self.parent:
             deadline = time.monotonic() + _WAIT_FOR_LEADER_SECONDS
             while not sent and time.monotonic() < deadline:
@@ -184,9 +180,9 @@ class MlflowRun:
             set_tags(self._client, self.run_id, tags)
             self._life_tags = tags
 
-    def _tag_script_runs(self) -> None:
-        run = self._progress.run
-        for _ in self._script_runs.send(run.script_runs, self._verdict_tags, run.mlflow_run_ids):
+    def _tag_script_runs(self, reports: Path | None = None) -> None:
+        runs = [*self._given, *self._progress.run.script_runs]
+        for _ in self._script_runs.send(runs, self._verdict_tags, self._curve, reports):
             self.batches_sent += 1
 
     def _send_reports(self, report: Report, folder: Path) -> None:
@@ -205,7 +201,13 @@ class MlflowRun:
     def _send_files(self, folder: Path, names: Sequence[str]) -> None:
         for name in names:
             if (folder / name).exists() and not self.missing_driver:
-                self._client.log_artifact(self.run_id, str(folder / name), _ARTIFACTS)
+                self._client.log_artifact(self.run_id, str(folder / name), ARTIFACTS)
+
+    def _queue(self, points: Sequence[Point]) -> None:
+        from mlflow.entities import Metric
+
+        self._unsent += [Metric(*point) for point in points]
+        self._curve += [point for point in points if point.key == CURVE]
 
     def _flush(self) -> None:
         while self._unsent:

@@ -11,7 +11,7 @@ from fitguard.reports.markdown import job_description
 from fitguard.schema.cluster import Member
 from fitguard.schema.enums import Ending
 from fitguard.schema.records import Start
-from fitguard.tracking.client import end_run, find_or_create_run, journal_key
+from fitguard.tracking.client import end_run, find_or_create_run, journal_key, set_tags
 
 HEARTBEAT_SECONDS = 5.0
 SILENT_SECONDS = 4 * HEARTBEAT_SECONDS
@@ -32,7 +32,9 @@ class ParentRun:
     _start: Start
     _member: Member
     _name: str
-    _run_id: str | None
+    # The run of MLFLOW_RUN_ID, which only gets the verdict.
+    _given_id: str | None
+    _run_id: str | None = None
     _linked: bool = False
     states: dict[str, MemberState] = field(default_factory=dict)
 
@@ -99,6 +101,9 @@ class ParentRun:
             changed = [RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key, "") != value]
             if changed:
                 self._client.log_batch(self._run_id, tags=changed)
+                if self._given_id and job.verdict:
+                    link = {"fitguard.verdict": str(job.verdict), "fitguard.run_id": run.info.run_id}
+                    set_tags(self._client, self._given_id, link)
             if run.info.status == job.status:
                 if not changed:
                     return

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from fitguard.analysis.epochs import EpochCount
 from fitguard.schema.records import Attempt, Forecast, Metrics, Record, Sample
 from fitguard.schema.sizes import MIB
-from fitguard.tracking.metrics import keys_for_a_run, leading_metric, memory_metrics, script_metrics
+from fitguard.tracking.keys import Keys
+from fitguard.tracking.metrics import leading_metric, memory_metrics, script_metrics
 
 _BY_STEP = ("live_mib", "rss_mib", "anonymous_mib")
 
@@ -25,7 +26,7 @@ class Points:
     """Turns a journal's records into points, the same ones each time that it is read."""
 
     def __init__(self) -> None:
-        self.keys = keys_for_a_run()
+        self.keys = Keys()
         self._epochs = EpochCount()
         self._restarts = 0
         self._repeated = False

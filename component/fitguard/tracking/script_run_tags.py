@@ -1,59 +1,92 @@
 """Puts the verdict on the script's own MLflow runs, which are the ones that its team looks at."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from fitguard.reports.files import REPORT_NAMES
 from fitguard.schema.enums import Verdict
 from fitguard.schema.log import log
 from fitguard.schema.records import ScriptRun
 from fitguard.tracking.client import set_tags
+from fitguard.tracking.destination import Destination
 from fitguard.tracking.failures import cause_of
+from fitguard.tracking.points import Point
 from fitguard.tracking.sqlite_uri import openable
 from fitguard.tracking.verdict_tags import NOTE
 
-_PARENT = "mlflow.parentRunId"
+ARTIFACTS = "fitguard"
 _OUR_NOTE = "fitguard: "
 _RUN_IS_GONE = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "INVALID_STATE")
 
 
 class ScriptRunTags:
-    """Leaves their status, their metrics and a description of their own alone."""
+    """Leaves their name, parent, status, metrics and a description of their own alone."""
 
     def __init__(self, client: Any, uri: str, run_id: str, report_address: str) -> None:
         self._clients = {uri: client, "": client}
+        self._our_client = client
         self._run_id = run_id
         self._report_address = report_address
-        self._sent: dict[str, Mapping[str, str]] = {}
+        self._sent: dict[str, tuple[Mapping[str, str], Path | None]] = {}
 
-    def send(self, runs: Sequence[ScriptRun], tags: Mapping[str, str], our_ids: Collection[str]) -> Iterator[None]:
-        """Yields after each run that it has changed. One that cannot be changed is tried again at the next call."""
+    def send(
+        self, runs: Sequence[ScriptRun], tags: Mapping[str, str], curve: Sequence[Point], reports: Path | None
+    ) -> Iterator[None]:
+        """Yields after each run that it has changed. One that cannot be changed is tried again at the next call.
+
+        `reports` is their folder, once the job has ended. A run in another store then gets them and the curve too.
+        """
         unreachable = set()
         for run in runs:
-            if self._sent.get(run.run_id) == tags or run.uri in unreachable:
+            if self._sent.get(run.run_id) == (tags, reports) or run.uri in unreachable:
                 continue
             try:
-                self._send_to(run, tags, our_ids)
+                self._send_to(run, tags, curve, reports)
             except Exception as error:
                 log.debug("cannot tag the script's MLflow run %s: %s", run.run_id, cause_of(error))
                 if getattr(error, "error_code", None) not in _RUN_IS_GONE:
                     unreachable.add(run.uri)
                     continue
-            self._sent[run.run_id] = dict(tags)
+            self._sent[run.run_id] = dict(tags), reports
             yield
 
-    def _send_to(self, run: ScriptRun, tags: Mapping[str, str], our_ids: Collection[str]) -> None:
+    def _send_to(self, run: ScriptRun, tags: Mapping[str, str], curve: Sequence[Point], reports: Path | None) -> None:
         from mlflow import MlflowClient
 
         if run.uri not in self._clients:
             self._clients[run.uri] = MlflowClient(openable(run.uri))
         client = self._clients[run.uri]
-        theirs = client.get_run(run.run_id).data.tags
+        theirs = client.get_run(run.run_id)
+        address = self._report_address
+        if reports and client is not self._our_client and _copy_results(client, run.run_id, curve, reports):
+            address = report_address(Destination(uri=run.uri), theirs.info)
         new = {name: value for name, value in tags.items() if name != NOTE} | {"fitguard.run_id": self._run_id}
         if tags.get("fitguard.verdict"):
-            new["fitguard.report"] = self._report_address
-        has_our_note = theirs.get(NOTE, "").startswith(_OUR_NOTE)
-        if NOTE in tags and (has_our_note or (tags.get("fitguard.verdict") == Verdict.LEAK and NOTE not in theirs)):
-            new[NOTE] = f"{_OUR_NOTE}{tags[NOTE]}  \nReport: {self._report_address}"
-        if theirs.get(_PARENT) in our_ids:  # Our run may have moved since the script learned its id.
-            new[_PARENT] = self._run_id
+            new["fitguard.report"] = address
+        note = theirs.data.tags.get(NOTE)
+        is_leak = tags.get("fitguard.verdict") == Verdict.LEAK
+        if NOTE in tags and (is_leak if note is None else note.startswith(_OUR_NOTE)):
+            new[NOTE] = f"{_OUR_NOTE}{tags[NOTE]}  \nReport: {address}"
         set_tags(client, run.run_id, new)
+
+
+def report_address(destination: Destination, info: Any) -> str:
+    report = f"{ARTIFACTS}/report.html"
+    return (
+        destination.url_of(info.experiment_id, info.run_id, f"/artifacts/{report}") or f"runs:/{info.run_id}/{report}"
+    )
+
+
+def _copy_results(client: Any, run_id: str, curve: Sequence[Point], reports: Path) -> bool:
+    """Returns whether the reports arrived. Their store may need credentials that only the script has."""
+    from mlflow.entities import Metric
+
+    client.log_batch(run_id, metrics=[Metric(*point) for point in curve])
+    try:
+        for name in REPORT_NAMES:
+            client.log_artifact(run_id, str(reports / name), ARTIFACTS)
+    except Exception as error:
+        log.debug("cannot copy the reports to the script's MLflow run %s: %s", run_id, cause_of(error))
+        return False
+    return True

@@ -14,7 +14,7 @@ from fitguard.schema import journal
 from fitguard.schema.errors import FitguardError
 from fitguard.schema.redaction import redact
 from fitguard.tracking.client import configure_client
-from fitguard.tracking.destination import destination_from_journal, home_of
+from fitguard.tracking.destination import destination_from_journal
 from fitguard.tracking.drivers import missing_for_artifacts, missing_for_tracking
 from fitguard.tracking.failures import cause_of
 from fitguard.tracking.mlflow_run import MlflowRun
@@ -48,7 +48,7 @@ def _downloaded(address: str, folder: str) -> str:
 def _sync_folder(folder: Path, tracking_uri: str | None) -> str:
     run = load_ended_run(folder)
     path = folder / journal.JOURNAL_NAME
-    destination = home_of(destination_from_journal(run.start.tracking, tracking_uri), run)
+    destination = destination_from_journal(run.start.tracking, tracking_uri)
     report = build_report(run, run.end or presumed_end(run), run.settings)
     missing = missing_for_tracking(destination.uri)
     if missing:

@@ -2,13 +2,14 @@
 
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fitguard.schema.records import FORMAT, Start
 from fitguard.schema.settings import Settings
-from fitguard.tracking.client import configure_client, connect, discard_run, open_run
+from fitguard.tracking.client import configure_client, connect, end_run, open_run
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.drivers import missing_for_artifacts
 from fitguard.tracking.failures import cause_of
@@ -31,7 +32,9 @@ def try_tracking(destination: Destination) -> dict[str, Any]:
             facts["error"] = missing_for_artifacts(info.artifact_uri)
             facts["stores_artifacts"] = not facts["error"] and _stores_a_file(client, info.run_id)
         finally:
-            discard_run(client, info.run_id)
+            with suppress(Exception):  # Not everyone may delete.
+                end_run(client, info.run_id, "KILLED")
+                client.delete_run(info.run_id)
     except Exception as error:
         facts["error"] = cause_of(error)
     return facts

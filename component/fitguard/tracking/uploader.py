@@ -12,10 +12,9 @@ from fitguard.reports import terminal
 from fitguard.reports.report import Report
 from fitguard.schema import journal
 from fitguard.schema.log import log
-from fitguard.schema.records import Tracked
 from fitguard.schema.redaction import redact
 from fitguard.tracking.client import configure_client
-from fitguard.tracking.destination import Destination, home_of
+from fitguard.tracking.destination import Destination
 from fitguard.tracking.drivers import missing_for_tracking
 from fitguard.tracking.failures import Failure, cause_of, failure_of
 from fitguard.tracking.mlflow_run import MlflowRun
@@ -56,8 +55,7 @@ class Uploader:
         self._warned = False
         self._delivered = False
         self._killed = False
-        # The run for whose job the past has been read.
-        self._past_of: MlflowRun | None = None
+        self._has_past = False
         self._past_is_wanted = False
         self._past_is_read = threading.Event()
         self._thread = threading.Thread(target=self._work, name="uploader", daemon=True)
@@ -76,8 +74,7 @@ class Uploader:
 
     def wait_for_past(self, seconds: float) -> None:
         """Gives the thread one more try at the job's history and its baseline, unless the journal has them."""
-        is_home = self.mlflow_run and self.mlflow_run.destination == home_of(self._destination, self._run)
-        if not (is_home and self._past_of is self.mlflow_run) and (self._run.settings.baseline or not self._failure):
+        if not self._has_past and (self._run.settings.baseline or not self._failure):
             self._past_is_wanted = True
             self._wake.set()
             self._past_is_read.wait(seconds)
@@ -155,14 +152,14 @@ class Uploader:
         mlflow_run.send_progress()
         self._update_seconds = time.thread_time() - started
         # Never once the report is made, or the journal would give another outcome later.
-        if self._past_of is not mlflow_run and (self._run.end is None or self._past_is_wanted):
+        if not self._has_past and (self._run.end is None or self._past_is_wanted):
             self._read_past(mlflow_run)
 
     def _read_past(self, mlflow_run: MlflowRun) -> None:
         try:
             for record in mlflow_run.read_past(self._run):
                 journal.append(self._journal, record)
-            self._past_of = mlflow_run
+            self._has_past = True
         except Exception as error:  # One may be allowed to log, and not to search.
             if failure_of(error).retry_after:
                 raise
@@ -170,7 +167,7 @@ class Uploader:
 
     def _attempt(self, send: Callable[[MlflowRun], None]) -> bool:
         try:
-            send(self._at_home() or self.mlflow_run or self._connect())
+            send(self.mlflow_run or self._connect())
         except Exception as error:
             self._failure = failure_of(error)
             self._not_before = time.monotonic() + self._failure.retry_after
@@ -180,39 +177,13 @@ class Uploader:
         self._failure = None
         return True
 
-    def _at_home(self) -> MlflowRun | None:
-        """Moves to the script's experiment, once that is known. MLflow cannot move a run, so it is sent anew."""
-        home = home_of(self._destination, self._run)
-        earlier = self.mlflow_run
-        if not home.follows_script or (earlier and earlier.destination == home):
-            return None
-        try:
-            self.mlflow_run = self._open(home)
-        except Exception as error:
-            if failure_of(error).retry_after:
-                raise
-            log.debug("cannot log into the script's experiment: %s", cause_of(error))
-            return None
+    def _connect(self) -> MlflowRun:
+        self.mlflow_run = MlflowRun(self._destination, self._run, self._journal)
         with suppress(OSError):
             journal.append(self._journal, self.mlflow_run.record)
-        if earlier and earlier.run_id != self.mlflow_run.run_id:
-            earlier.withdraw()
+        if self.mlflow_run.missing_driver:
+            terminal.warn(f"the reports will not be in MLflow: {self.mlflow_run.missing_driver}")
         return self.mlflow_run
-
-    def _connect(self) -> MlflowRun:
-        try:
-            self.mlflow_run = self._open(self._destination)
-            return self.mlflow_run
-        finally:
-            if self.mlflow_run or self._failure is None:
-                with suppress(OSError):
-                    journal.append(self._journal, self.mlflow_run.record if self.mlflow_run else Tracked(run_id=None))
-
-    def _open(self, destination: Destination) -> MlflowRun:
-        mlflow_run = MlflowRun(destination, self._run, self._journal)
-        if mlflow_run.missing_driver:
-            terminal.warn(f"the reports will not be in MLflow: {mlflow_run.missing_driver}")
-        return mlflow_run
 
     def _warn(self, cause: str) -> None:
         if not self._warned:

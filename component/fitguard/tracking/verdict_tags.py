@@ -3,6 +3,7 @@
 from fitguard.reports.markdown import description
 from fitguard.reports.report import Report
 from fitguard.schema.enums import Ending, Verdict
+from fitguard.tracking.jobs import SKIPPED_TAG
 
 NOTE = "mlflow.note.content"
 # `fitguard.verdict` says `clean` only of a run that has ended, since pipelines choose models by it.
@@ -21,6 +22,8 @@ def verdict_tags(report: Report) -> dict[str, str]:
         tags["fitguard.ending"] = str(report.ending)
         tags["fitguard.restarts"] = str(report.restarts)
         tags["fitguard.exit_code"] = str(report.exit_code)
+        if report.history[-1].comparison_skipped:
+            tags[SKIPPED_TAG] = "true"
         if report.comparison:
             tags["fitguard.regressed"] = str(report.comparison.regressed).lower()
     return tags

@@ -5,14 +5,15 @@ from hypothesis import strategies as st
 from mlflow.utils.validation import _validate_metric_name
 
 from fitguard.schema.records import Metrics, Sample
-from fitguard.tracking.metrics import keys_for_a_run, memory_metrics, script_metrics
+from fitguard.tracking.keys import Keys
+from fitguard.tracking.metrics import memory_metrics, script_metrics
 from fitguard.tracking.points import Points
 
 NAMES = st.builds(str.__add__, st.sampled_from(["", "x" * 248, "x" * 250]), st.text("a_@#/.", max_size=3))
 
 
 def keys_of(*epochs):
-    keys = keys_for_a_run()
+    keys = Keys()
     return {name: key for names in epochs for name, key in keys.of({name: name for name in names}).items()}
 
 
@@ -32,8 +33,8 @@ def test_a_valid_or_uncontested_name_keeps_its_key():
 
 def test_a_script_cannot_overwrite_our_metrics():
     sample = Sample(process="1", time=0, epochs=1, rss=1, gpus={"gpu:0": (1, 1)})
-    ours = [*memory_metrics(sample), "summary/peak_mib", "forecast/mib_per_epoch", "memory_by_step/rss_mib"]
-    theirs = script_metrics(dict.fromkeys(ours, 1.0), keys_for_a_run())
+    ours = [*memory_metrics(sample), "summary/peak_mib", "forecast/mib_per_epoch", "memory_by_step/rss_mib", "accuracy"]
+    theirs = script_metrics(dict.fromkeys(ours, 1.0), Keys())
     assert len(theirs) == len(ours)
     assert not theirs.keys() & ours
 
