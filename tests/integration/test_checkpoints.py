@@ -106,7 +106,7 @@ def test_a_restarted_run_ends_with_the_weights_of_an_unbroken_one(project):
     assert "resuming fit 2 after epoch" in result.stderr and "the state of LambdaCallback" in result.stderr
     client = project.mlflow()
     assert len(client.search_runs(["0"])) == 1
-    assert steps_of(client, report["mlflow_run_id"], "loss") == list(range(16))
+    assert steps_of(client, report["mlflow_run_id"], "fitguard/script/loss") == list(range(16))
     assert len(steps_of(client, report["mlflow_run_id"], "summary/restarts")) == report["restarts"]
 
 
@@ -131,15 +131,14 @@ def test_a_script_that_resumes_by_itself_is_simply_started_again(project):
     assert "the script resumes by itself" in result.stderr
 
 
-def test_a_leak_ends_at_an_epochs_boundary_with_a_checkpoint_and_the_limit_that_would_do(project):
+def test_a_leak_is_saved_before_it_meets_the_limit_and_gets_the_limit_that_would_do(project):
     project.write(TINY_MODEL, "model.fit(x, y, epochs=20, verbose=0, callbacks=[leak(100)])")
     options = ["--memory-limit", "1GiB", "--checkpoint-dir", "saved", "--checkpoint-every", "50", "--on-leak", "warn"]
     result = project.run(*options, "train.py")
     report = result.report
     assert (result.code, report["verdict"], report["ending"]) == (23, "leak", "out_of_memory")
-    assert [path.name for path in project.folder.glob("saved/*.ckpt")] == [
-        f"fitguard-fit0001-epoch{report['epochs']:06}.ckpt"
-    ]
+    newest = max(path.name for path in project.folder.glob("saved/*.ckpt"))
+    assert newest == f"fitguard-fit0001-epoch{report['epochs']:06}.ckpt"
     assert 2300 * MIB < report["profile"]["recommended_limit_bytes"] < 3500 * MIB
     assert "The leak used up the limit of 1 GiB.\nfitguard: Try a limit of" in result.stderr
 
@@ -183,7 +182,7 @@ def test_a_retry_resumes_past_a_damaged_checkpoint_and_never_turns_a_leak_into_a
     third = retry()
     assert (third.code, third.report["verdict"]) == (23, "leak")
     assert "verdict is repeated" in third.stderr and "watching" not in third.stderr
-    assert steps_of(project.mlflow(), run_id, "loss") == list(range(16))
+    assert steps_of(project.mlflow(), run_id, "fitguard/script/loss") == list(range(16))
     assert theirs.read_text() == "not ours"
 
 

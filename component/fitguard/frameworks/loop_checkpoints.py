@@ -52,6 +52,10 @@ class Checkpoints:
             return 0
         try:
             path = first_whole(self._store.newest_first(), self._store.verified, session.reporter.notify)
+            if session.inputs:
+                session.inputs.note_training()
+            if session.inputs and path:
+                session.inputs.check_own_files()
         except UsageError as error:
             if session.assignment:
                 stop_script(session.reporter, StopReason.REFUSED, str(error))

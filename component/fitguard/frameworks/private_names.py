@@ -30,7 +30,12 @@ PRIVATE_NAMES = {
     "graphs": (_FRAMEWORK + "ops:Graph", _FRAMEWORK + "func_graph:FuncGraph"),
     "variables": ("tensorflow.python.ops.variables:Variable",),
     "traces": ("tensorflow.python.eager.polymorphic_function.polymorphic_function:Function._name",),
-    "datasets": (_DATASET + "_inputs", _DATA + "from_tensor_slices_op:_TensorSliceDataset._tensors"),
+    "datasets": (
+        _DATASET + "_inputs",
+        _DATASET + "_functions",
+        _DATA + "from_tensor_slices_op:_TensorSliceDataset._tensors",
+        _DATA + "readers:TextLineDatasetV2._impl",
+    ),
     "caches": (
         _DATASET + "_inputs",
         _DATASET + "_flat_shapes",

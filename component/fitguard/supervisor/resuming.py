@@ -1,15 +1,15 @@
 """Decides whether the run in a checkpoint folder may go on."""
 
 import os
+from itertools import islice
 from pathlib import Path
-from urllib.parse import unquote_to_bytes
 
 from fitguard.analysis.run import Run, assess_run, exit_code
 from fitguard.schema.errors import FolderTakenError, UsageError
-from fitguard.schema.fingerprints import fingerprint, is_code_or_settings
 from fitguard.supervisor.job import Job
 
 _KEPT_AT_THE_END = 3
+_MOST_NAMED = 5
 
 
 def check_resumable(run: Run, job: Job, folder: Path) -> None:
@@ -25,24 +25,15 @@ def check_resumable(run: Run, job: Job, folder: Path) -> None:
         changed = changed or [job.file]
     if changed:
         raise UsageError(
-            f"checkpoint-dir: {', '.join(changed[:5])} changed after the run in {folder} was saved. "
+            f"checkpoint-dir: {', '.join(changed)} changed after the run in {folder} was saved. "
             "Undo that to resume, or choose another folder to train anew."
         )
 
 
 def changed_files(run: Run, job: Job) -> list[str]:
     """The files that the run's checkpoints came from and that now differ."""
-    changed = []
-    for quoted, checksum in run.saved_inputs.items():
-        name = os.fsdecode(unquote_to_bytes(quoted))
-        try:
-            differs = checksum is not None and fingerprint(str(job.project / name)) != checksum
-        except OSError:
-            # Data, and whatever lies outside the project, may be put in another place for each retry.
-            differs = is_code_or_settings(name) and not os.path.isabs(name)
-        if differs:
-            changed.append(name)
-    if run.saved_script not in (None, job.script_checksum) and os.path.basename(job.file) not in changed:
+    changed = list(islice(run.inputs.changed(str(job.project), own=False), _MOST_NAMED))
+    if run.inputs.script not in (None, job.script_checksum) and os.path.basename(job.file) not in changed:
         changed.append(job.file)
     return changed
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fitguard.analysis.assess import assess, is_confirmed
+from fitguard.analysis.assess import SAMPLES_MISSING, assess, is_confirmed
 from fitguard.analysis.series import Series
 from fitguard.frameworks.current import current_session
 from fitguard.frameworks.keras.fit_call import FitCall
@@ -189,7 +189,10 @@ class MemoryMonitor(Callback):
         monitor = self._monitor()
         if monitor is None:
             return assess(Series(""), self._settings)
-        return assess(monitor.series, monitor.scheduler.settings, monitor.scheduler.inspections)
+        result = assess(monitor.series, monitor.scheduler.settings, monitor.scheduler.inspections)
+        if current_session().reporter.has_lost_samples and result.verdict != Verdict.LEAK:
+            return msgspec.structs.replace(result, verdict=Verdict.INCONCLUSIVE, reason=SAMPLES_MISSING)
+        return result
 
 
 def _to_mlflow(record: Record) -> None:

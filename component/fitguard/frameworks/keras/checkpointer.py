@@ -9,8 +9,10 @@ from typing import Any
 
 from fitguard.checkpoints.archive import Archive, write_archive
 from fitguard.checkpoints.folder import FitFolder
+from fitguard.checkpoints.inputs import changed_data
 from fitguard.frameworks.keras import model_state
 from fitguard.frameworks.keras.fit_call import FitCall
+from fitguard.frameworks.keras.fit_data import FitData
 from fitguard.frameworks.keras.unused_fits import UnusedFits
 from fitguard.frameworks.keras.versions import Callback, keras_of
 from fitguard.monitor.session import Session
@@ -108,6 +110,14 @@ class Checkpointer(Callback):
             sequence.weights_loaded,
             *(int(optimizer.iterations.numpy()) for optimizer in optimizers),
         ]
+        self._inputs = sequence.session.inputs
+        self._data: dict[str, int] = {}
+        with self._reporter.guard("noting the data of a fit"):
+            data = FitData(call)
+            self._data = data.checksums
+            if self._inputs:
+                self._inputs.note_files(data.files)
+                self._inputs.note_training()
         self._plan = [call.get("epochs", 1), call.get("batch_size"), *map(_learning_rate, optimizers)]
 
     def script_has_resumed(self, archive: Archive) -> bool:
@@ -120,6 +130,11 @@ class Checkpointer(Callback):
         compared = None if knows_rates else 2
         if archive.state["plan"][:compared] != self._plan[:compared]:
             raise model_state.another_model(archive)
+        if self._inputs and self._fit == 1:
+            self._inputs.check_own_files()
+        for name, checksum in archive.state.get("data", {}).items():
+            if self._data.get(name) != checksum:
+                raise changed_data(f"the data given to `fit` as `{name}`")
         if archive.path == self.folder.history:
             self._reporter.notify(
                 "of many fits of one model, the early ones return their History but not their weights."
@@ -156,11 +171,11 @@ class Checkpointer(Callback):
             history.epoch = self._epochs
             self._call.model.history = history
             return history
-        self._monitor.before_stop = self._save_progress
+        self._monitor.save_progress = self._save_progress
         try:
             result = fit()
         finally:
-            self._monitor.before_stop = None
+            self._monitor.save_progress = None
         if self._call.model.stop_training and os.path.exists(self._interrupt_flag):
             self._sequence.cut_short = True  # A signal ended the fit, so a retry has to go on with it.
             return result
@@ -213,10 +228,12 @@ class Checkpointer(Callback):
                 state["callbacks"], best = model_state.state_of_callbacks(self._others)
                 state |= {"identity": self._identity, "origin": self._origin, "plan": self._plan, "params": self.params}
                 state |= {"logs": self._logs, "epochs": self._epochs, "epochs_done": self._monitor.epochs_done}
-                write_archive(path, state, groups | best)
+                write_archive(path, state | {"data": self._data}, groups | best)
             else:
                 # A script that resumes by itself may count from zero each time: only its weights show progress.
                 mark += f", weights {zlib.crc32(model.trainable_variables[0].numpy().tobytes()):x}"
+            if self._inputs:
+                self._inputs.note_open_files()
             self._reporter.write(Saved(mark=mark))
 
     def _not_restored(self) -> list[str]:

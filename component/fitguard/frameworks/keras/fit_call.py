@@ -9,7 +9,9 @@ _POSITIONS = {
     "batch_size": 2,
     "epochs": 3,
     "callbacks": 5,
+    "validation_data": 7,
     "shuffle": 8,
+    "sample_weight": 10,
     "initial_epoch": 11,
     "steps_per_epoch": 12,
 }

@@ -10,9 +10,11 @@ from typing import Any
 import tensorflow as tf
 
 from fitguard.frameworks.backend import AllFrameworks
+from fitguard.frameworks.followed import Followed
 from fitguard.frameworks.keras.objects import is_keras_frame
 from fitguard.frameworks.keras.sizes import parameter_count
 from fitguard.frameworks.tensorflow.objects import ITERATOR
+from fitguard.frameworks.tensorflow.sources import file_names
 from fitguard.inspection.objects import loaded
 from fitguard.inspection.user_code import calling_line
 from fitguard.monitor.session import Session
@@ -156,6 +158,7 @@ class PassHooks:
         self._all = backend.objects
         self._objects = backend.tensorflow.objects
         self._watching = session.reporter.guard("watching a custom loop", loses_sample=True)
+        self._noted = Followed()
 
     def begin(self, original: Callable[..., Any], dataset: Any) -> Any:
         iterator = original(dataset)
@@ -169,6 +172,9 @@ class PassHooks:
                 loop.scoring.begin_reading(dataset)
             if loop and not _called_by_keras():
                 loop.begin_pass(iterator, dataset)
+                if self._session.inputs and dataset not in self._noted and hasattr(dataset, "_inputs"):
+                    self._noted.add(dataset)
+                    self._session.inputs.note_files(file_names(dataset))
         return iterator
 
     def advance(self, original: Callable[..., Any], iterator: Any) -> Any:

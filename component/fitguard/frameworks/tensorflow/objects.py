@@ -46,7 +46,7 @@ class TensorFlowObjects:
                 return 0
             return int(value.shape.num_elements() * (value.dtype.size or 1))
         if is_a(value, loaded(*DATASET)) and works("datasets"):
-            tensors = [tensor for stage in _stages([value]) for tensor in vars(stage).get("_tensors", ())]
+            tensors = [tensor for stage in stages_of([value]) for tensor in vars(stage).get("_tensors", ())]
             return sum(self.tensor_bytes(tensor) or 0 for tensor in tensors)
         return None
 
@@ -67,7 +67,7 @@ class TensorFlowObjects:
         dataset_type = loaded(*DATASET) if works("datasets") else None
         return {
             "iterators": len(self.iterators.alive()),
-            "datasets": len(_stages([value for value in reached if is_a(value, dataset_type)])),
+            "datasets": len(stages_of([value for value in reached if is_a(value, dataset_type)])),
             "py_function tapes": len(loaded(_SCRIPT_OPS, "tape_cache")) if works("py_functions") else 0,
             "py_functions": len(loaded(_SCRIPT_OPS, "_py_funcs")._funcs) if works("py_functions") else 0,
             "graph operations": sum(graph.version for graph in self.graphs.alive()),
@@ -92,7 +92,7 @@ def _line_of_newest_operation(graph: Any) -> Location | None:
     return None
 
 
-def _stages(datasets: list[Any]) -> list[Any]:
+def stages_of(datasets: list[Any]) -> list[Any]:
     seen: dict[int, Any] = {}
     while datasets and len(seen) < _MOST_STAGES:
         stage = datasets.pop()
