@@ -125,7 +125,7 @@ def test_the_run_shows_the_verdict_so_far_and_then_the_report_while_the_job_goes
         print(file=run.stdin, flush=True)
         wait_for(lambda: their_tags().get("fitguard.verdict") == "leak")
         ours = client.get_run(their_tags()["fitguard.run_id"])
-        assert (ours.info.status, ours.info.experiment_id) == ("RUNNING", theirs["experiment_id"])
+        assert (ours.info.status, ours.info.experiment_id) == ("RUNNING", "0")
         assert (their_tags()["mlflow.note.content"], ours.data.tags["fitguard.location"]) == ("ours", "train.py:8")
         page = Path(client.download_artifacts(ours.info.run_id, "fitguard/report.html", str(project.folder)))
         assert "The script is still running" in page.read_text()
@@ -133,4 +133,4 @@ def test_the_run_shows_the_verdict_so_far_and_then_the_report_while_the_job_goes
         assert run.wait() == 23
     assert their_tags()["fitguard.exit_code"] == "23"
     assert project.fitguard("sync", "out").code == 0
-    assert len(client.search_runs([theirs["experiment_id"]])) == 2
+    assert len(client.search_runs([theirs["experiment_id"]])) == 1

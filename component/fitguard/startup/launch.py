@@ -23,11 +23,8 @@ def install() -> None:
             from fitguard.inspection.user_code import SHOWN_AS
 
         SHOWN_AS.update(assignment.shown_as)
-    if assignment.checkpoint_dir and session.reporter.is_script_itself():
-        with own_imports():
-            from fitguard.checkpoints.inputs import note_inputs
-
-        note_inputs(assignment.project, session.reporter.write, session.reporter.is_script_itself)
+    if session.inputs:
+        session.inputs.listen()
     for library in LIBRARIES:
         wrapt.register_post_import_hook(partial(_hook, session, assignment, library), library)
 
@@ -36,9 +33,6 @@ def _hook(session: Session, assignment: Assignment, library: str, module: Module
     with session.reporter.guard(f"hooking {library}", loses_sample=library != "mlflow"), own_imports():
         session.backend.install_hooks(library, session)
         if library == "mlflow":
-            from fitguard.tracking.script_runs import nest_under_our_run
-
-            nest_under_our_run(assignment)
             return
         import fitguard.monitor.loop  # noqa: F401 (now, so that it is frozen too and no step waits for it)
 

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -74,6 +74,7 @@ class Child:
 
     def __init__(self, job: Job, variables: Mapping[str, str], assignment: Assignment, signals: Signals) -> None:
         marker = f"_FITGUARD_RUN_{secrets.token_hex(8)}"
+        self._marker = marker.encode()
         self._leftover_killer = _start_helper(leftovers.__file__, marker, start_new_session=True)
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
         self._relay = _start_helper(relay.__file__)  # It inherits the mask.
@@ -89,6 +90,7 @@ class Child:
         self._leftover_killer.stdin.write(str(self.pid).encode())  # type: ignore[union-attr]
         self._terminal = JobControl(self.pid)
         self._signals = signals
+        self._heirs: Collection[int] = ()
         signals.pass_to(self._send)
 
     def __enter__(self) -> "Child":
@@ -116,12 +118,29 @@ class Child:
             return None
         return 128 - status if status < 0 else status
 
+    def left_running(self) -> set[int]:
+        """The processes of the job that are still there."""
+        return {pid for pid in leftovers.job_processes(self._marker, self.pid) if not leftovers.is_tracker(pid)}
+
+    def pass_signals_to(self, pids: Collection[int]) -> None:
+        """Names those that get the signals once the first process has ended."""
+        self._heirs = pids
+
+    def spare_the_rest(self) -> None:
+        """Lets whatever the job has left running go on."""
+        self._leftover_killer.kill()
+
     def kill(self) -> None:
-        for pid in (self.pid, *descendants(self.pid)):
+        for pid in (self.pid, *descendants(self.pid)) if self._process.returncode is None else self.left_running():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
     def _send(self, number: int) -> None:
+        if self._process.returncode is not None:
+            for pid in self._heirs:
+                with suppress(OSError):
+                    os.kill(pid, number)
+            return
         try:
             os.write(self._relay.stdin.fileno(), f"{number} {self.pid}\n".encode())  # type: ignore[union-attr]
         except BrokenPipeError:
@@ -142,8 +161,7 @@ def _start_helper(*command: str, start_new_session: bool = False) -> "subprocess
 
 def _with_hooks(variables: Mapping[str, str], assignment: Assignment) -> dict[str, str]:
     """Returns the variables under which the script's Python processes load fitguard."""
-    # A script that inherited MLFLOW_RUN_ID would take our run over, rename it and end it.
-    result = {name: value for name, value in variables.items() if name != "MLFLOW_RUN_ID"}
+    result = dict(variables)
     result[WATCH_VARIABLE] = json.dumps(msgspec.to_builtins(assignment))  # msgspec refuses a path that is not UTF-8.
     result["_FITGUARD_BOOT"] = str(_BOOT_FOLDER)
     result["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_BOOT_FOLDER), variables.get("PYTHONPATH")]))

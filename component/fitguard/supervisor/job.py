@@ -1,7 +1,6 @@
 """What to run."""
 
 import os
-import re
 import sys
 import zlib
 from collections.abc import Mapping, Sequence
@@ -10,9 +9,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-# In a command, these come before the word that says what it does.
-_LEADING_WORD = re.compile(r"-.*|\w+=.*|(.*/)?(python[\d.]*|(ba|da|z)?sh|env|uv|poetry|run)", re.DOTALL)
-_NAME = re.compile(r"[^\s;|&<>$(){}]{1,200}")
+from fitguard.supervisor.job_name import name_in
+
 _MOST_BYTES_CHECKED = 2**20
 
 
@@ -61,10 +59,9 @@ class Job:
     @property
     def name(self) -> str:
         """The word that says what it does: `run.sh` in `bash run.sh`."""
-        if self.title or self.kind is not Kind.PROGRAM:
-            return self.title or self.target
-        word = next((word for word in self.command if not _LEADING_WORD.fullmatch(word)), "")
-        return word if _NAME.fullmatch(word) else self.target
+        if self.title:
+            return self.title
+        return self.target if self.kind is Kind.SCRIPT else name_in(self.command) or self.target
 
     @property
     def identity(self) -> int:
@@ -74,9 +71,9 @@ class Job:
 
     @property
     def file(self) -> str:
-        if self.kind is Kind.MODULE:
+        if self.kind is Kind.MODULE and (self.title or self.name == self.target):
             return f"{self.target.replace('.', os.sep)}.py"
-        return self.name if self.kind is Kind.PROGRAM else self.target
+        return self.target if self.kind is Kind.SCRIPT or self.title else self.name
 
     @property
     def project(self) -> Path:

@@ -76,7 +76,7 @@ def supervise(
         saves_to = folders.journal_folder if checkpoints else None
         if settings.on_leak == Policy.RESTART:
             saves_to = saves_to or folders.output / "checkpoints"
-        journal = RunJournal(folders.journal, start)
+        journal = RunJournal(folders.journal, start, job.project)
         supervisor = _Supervisor(job, settings, destination, folders, journal, saves_to, chosen_limit)
         return supervisor.run(baseline), folders.output
 
@@ -139,6 +139,7 @@ class _Supervisor:
             end.supervisor = process.unreclaimable(os.getpid())
             if self._job.kind is Kind.PROGRAM:
                 self._journal.write(read_pythons(self._pythons))
+            self._journal.check_whole()
             self._journal.write(end)
             if self._saves_to and self._run.final_end:
                 with suppress(OSError):
@@ -184,6 +185,9 @@ class _Supervisor:
         restart = False
         while True:
             end = self._attempt(signals, restart)
+            if end.ending in (Ending.CRASHED, Ending.OUT_OF_MEMORY):  # A later attempt will ask for the checksums.
+                self._journal.long_inputs.wait()
+                self._journal.catch_up()
             stop = self._run.stop
             if stop and stop.reason == StopReason.REFUSED:
                 terminal.say(f"giving up the restart: {stop.message}" if restart else stop.message, "red")
@@ -199,7 +203,7 @@ class _Supervisor:
                 return end
             changed = changed_files(self._run, self._job)
             if changed:
-                terminal.say(f"giving up the restart: {', '.join(changed[:5])} changed during the run.", "red")
+                terminal.say(f"giving up the restart: {', '.join(changed)} changed during the run.", "red")
                 return end
             terminal.warn(f"memory is short after {self._run.epochs} epochs: starting the script again.")
             restart = True
@@ -212,9 +216,9 @@ class _Supervisor:
             identity=self._job.identity,
             checkpoint_dir=str(self._saves_to) if self._saves_to else None,
             resumes=self._run.attempt is not None,
-            local_store=self._destination.sqlite_file is not None,
             role=self._run.start.member.role if self._run.start.member else None,
             project=str(self._job.project),
+            started=time.time(),
             interrupt_flag=str(self._interrupt_flag),
             chosen_limit=self._chosen_limit,
             shown_as=dict(self._job.shown_as),

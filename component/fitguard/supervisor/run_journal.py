@@ -1,24 +1,32 @@
 """The supervisor's view of the journal."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from fitguard.analysis.run import Run
 from fitguard.reports import sentences, terminal
 from fitguard.schema import journal
 from fitguard.schema.log import log
-from fitguard.schema.records import Fault, Forecast, Notice, Record, Sample, Start, Stop
+from fitguard.schema.records import Fault, Forecast, Input, Notice, Record, Sample, Start, Stop
+from fitguard.supervisor.long_inputs import LongInputs
+
+# An epoch may take this many times as long as the longest before it.
+_LATENESS = 2
 
 
 class RunJournal:
     """Keeps a `Run` up to date with the journal, and with the supervisor's own records even when the disk is full."""
 
-    def __init__(self, path: Path, start: Start) -> None:
+    def __init__(self, path: Path, start: Start, project: Path) -> None:
         self.path = path
+        self.long_inputs = LongInputs(project, path)
         self.run = Run(start)
         self._reader = journal.Reader(path)
         self.largest_sample = 0
         self._warned_of_leak = False
         self._lost_records = False
+        # By pid: the time of its latest sample, and the longest wait for one.
+        self._sampled: dict[int, tuple[float, float]] = {}
         self.run.extend(self._reader.read())  # What earlier attempts had to say has been said.
 
     def write(self, record: Record) -> None:
@@ -43,13 +51,33 @@ class RunJournal:
                     terminal.warn(f"leak confirmed: {growth}. {sentences.forecast_sentence(record.leak)}")
                 elif isinstance(record, Sample):
                     self.largest_sample = max(self.largest_sample, record.tree or 0)
+                    self._note_sample(record)
+                elif isinstance(record, Input):
+                    self.long_inputs.add(record)
                 elif isinstance(record, Stop):
                     log.debug("%s stops the script, reason: %s", record.process or "the supervisor", record.reason)
         except OSError as error:
             self._note_loss(f"cannot read {self.path}: {error.strerror}")
 
+    def samples_due(self) -> dict[int, float]:
+        """By pid, the time by which a process that is still training will have been sampled again."""
+        return {pid: latest + _LATENESS * wait for pid, (latest, wait) in self._sampled.items()}
+
+    def check_whole(self) -> None:
+        """Notes the loss of records that a process of the job could not write."""
+        if not journal.is_whole(self.path):
+            self._note_loss(f"some records could not be written to {self.path}")
+
+    def _note_sample(self, sample: Sample) -> None:
+        pid = int(sample.process.partition("-")[0])
+        latest, wait = self._sampled.get(pid, (self.run.start.time, 0.0))
+        self._sampled[pid] = sample.time, max(wait, sample.time - latest)
+
     def _note_loss(self, message: str) -> None:
         if not self._lost_records:
             self._lost_records = True
             terminal.warn(f"{message}. Training goes on.")
-            self.run.extend([Fault(process="", message=message, lost_sample=True)])
+            fault = Fault(process="", message=message, lost_sample=True, lost_record=True)
+            self.run.extend([fault])
+            with suppress(OSError):
+                journal.append(self.path, fault)

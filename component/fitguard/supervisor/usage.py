@@ -1,11 +1,13 @@
 """The memory of the script's process tree, seen from outside."""
 
 import time
+from collections.abc import Collection
 
 from fitguard.probes import process
 from fitguard.probes.pressure import Pressure
 from fitguard.probes.tree import Figures, TreeMemory, figures_of
 from fitguard.probes.workers import children_of_thread, descendants
+from fitguard.schema.sizes import MIB
 
 _EXACT_SHARE_OF_TIME = 0.01
 _EXACT_RESERVE_SECONDS = 1.0
@@ -18,8 +20,7 @@ _MOST_PROCESSES_NAMED = 32
 class TreeUsage:
     """Measures a process tree cheaply, and exactly once it is near the limit."""
 
-    def __init__(self, root: int, chosen_limit: int | None) -> None:
-        self._root = root
+    def __init__(self, chosen_limit: int | None) -> None:
         self.pressure = Pressure(chosen_limit)
         self._sandbox_before = process.sandbox_anonymous() or 0
         self._memory = TreeMemory(_EXACT_SHARE_OF_TIME, _EXACT_RESERVE_SECONDS)
@@ -27,15 +28,19 @@ class TreeUsage:
         self._pids: list[int] = []
         self._reads = 0
         self._latest: dict[int, Figures] = {}
+        # What an allocator has freed lazily. It counts as anonymous memory until the kernel drops it.
+        self.droppable = 0
+        self._highest = 0
+        self._next_count = 0.0
 
     def largest_processes(self) -> dict[str, int]:
         largest = sorted(self._latest.items(), key=lambda pair: -pair[1].size)[:_MOST_PROCESSES_NAMED]
         return {str(pid): figures.size for pid, figures in largest} if len(largest) > 1 else {}
 
-    def read(self) -> tuple[int, int | None]:
+    def read(self, roots: Collection[int]) -> tuple[int, int | None]:
         """The tree's size, and the room that is left under the limit. Only an exact reading says that none is."""
         if self._reads % _READS_PER_LISTING == 0:
-            self._pids = [self._root, *descendants(self._root)]
+            self._pids = list(dict.fromkeys(pid for root in roots for pid in (root, *descendants(root))))
         else:  # Most workers are started by a main thread, and some live for only a moment.
             children = (child for pid in self._pids for child in children_of_thread(pid, pid))
             self._pids = list(dict.fromkeys([*self._pids, *children]))
@@ -44,11 +49,20 @@ class TreeUsage:
         size = self._memory.read(now) or max(0, (process.sandbox_anonymous() or 0) - self._sandbox_before)
         self._latest = now
         room = self.pressure.headroom(size)
-        if room is None or len(now) <= 1:
-            return size, room
         started = time.monotonic()
-        if room <= 0 or (room <= self._memory.doubt(now) and started >= self._next_exact):
+        is_in_doubt = room is not None and room <= self._memory.doubt(now) and started >= self._next_exact
+        if room is not None and len(now) > 1 and (room + self.droppable <= 0 or is_in_doubt):
             size = self._memory.measure(now)
             room = self.pressure.headroom(size)
             self._next_exact = started + (time.monotonic() - started) / _EXACT_SHARE_NEAR_THE_LIMIT
-        return size, room
+        self._count_droppable(size, room)
+        self._highest = max(self._highest, size - self.droppable)
+        return size - self.droppable, None if room is None else room + self.droppable
+
+    def _count_droppable(self, size: int, room: int | None) -> None:
+        """Counts anew before a stop, and as often as time allows while the count could change a peak or a stop."""
+        started = time.monotonic()
+        would_stop = room is not None and room + self.droppable <= 0
+        if would_stop or (size > self._highest + MIB and started >= self._next_count):
+            self.droppable = min(size, sum(map(process.lazily_freed, self._latest)))
+            self._next_count = started + (time.monotonic() - started) / _EXACT_SHARE_OF_TIME
