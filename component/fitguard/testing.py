@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from fitguard.analysis.assess import assess
+from fitguard.analysis.assess import SAMPLES_MISSING, assess
 from fitguard.analysis.evidence import MIN_EPOCHS
 from fitguard.frameworks.current import current_session
 from fitguard.monitor.rounds import run_rounds
@@ -43,5 +43,7 @@ def assert_no_leak(
     monitor = TrainingMonitor(session, settings, lambda record: None)
     deque(run_rounds(function, session, monitor, iterations=iterations, epochs=epochs, clear=clear), maxlen=0)
     result = assess(monitor.series, settings, monitor.scheduler.inspections)
+    if session.reporter.has_lost_samples and result.verdict == Verdict.CLEAN:
+        raise AssertionError(SAMPLES_MISSING)
     if result.verdict != Verdict.CLEAN:
         raise AssertionError("\n".join(sentences.assessment_lines(result)))

@@ -41,7 +41,9 @@ def test_with_fitguard_it_ends_with_a_report_or_a_model(project, stack, limited,
     report = report_in(project)
     assert (report["verdict"], report["ending"]) == ("leak", ending)
     assert (project.folder / "final.keras").exists() == (policy == "restart")
-    assert steps_of(project.mlflow(stack.uri), report["mlflow_run_id"], "loss") == list(range(report["epochs"]))
+    assert steps_of(project.mlflow(stack.uri), report["mlflow_run_id"], "fitguard/script/loss") == list(
+        range(report["epochs"])
+    )
 
 
 def test_a_healthy_run_at_nine_tenths_of_its_limit_finishes_despite_file_cache(project, limited):
@@ -105,4 +107,6 @@ def test_twenty_kills_and_an_outage_lose_at_most_an_epoch_each_and_no_metric(pro
     assert sorted(set(epochs)) == list(range(report["epochs"]))
     assert len(epochs) - report["epochs"] <= 20
     assert epochs == sorted(epochs)
-    assert steps_of(project.mlflow(stack.uri), report["mlflow_run_id"], "loss") == list(range(report["epochs"]))
+    assert steps_of(project.mlflow(stack.uri), report["mlflow_run_id"], "fitguard/script/loss") == list(
+        range(report["epochs"])
+    )

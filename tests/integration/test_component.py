@@ -82,7 +82,9 @@ def test_fixed_folders_serve_every_night_and_only_a_retry_resumes(train, project
 
 
 @pytest.mark.parametrize("through_helper", [False, True])
-def test_text_arrives_unchanged_and_the_run_of_kfps_plugin_is_used(train, project, server, monkeypatch, through_helper):
+def test_text_arrives_unchanged_and_the_run_of_kfps_plugin_stays_the_scripts(
+    train, project, server, monkeypatch, through_helper
+):
     client = project.mlflow(server)
     task_run = client.create_run("0", run_name="made by the plugin").info.run_id
     monkeypatch.setenv("MLFLOW_RUN_ID", task_run)
@@ -94,11 +96,12 @@ def test_text_arrives_unchanged_and_the_run_of_kfps_plugin_is_used(train, projec
     )
     inputs = {"source": source, "args": ["{model}/seen.json", *AWKWARD, 5], "tags": {"team": "vision"}}
     outputs = train(**deliverable(inputs) if through_helper else inputs).outputs
-    assert json.loads(Path(outputs["model"].path, "seen.json").read_text()) == [source, [*AWKWARD, "5"], None]
+    assert json.loads(Path(outputs["model"].path, "seen.json").read_text()) == [source, [*AWKWARD, "5"], task_run]
     assert not list(project.folder.rglob("pwned"))
     run = client.get_run(task_run)
-    assert (outputs["mlflow_run_id"], run.info.run_name) == (task_run, "made by the plugin")
-    assert (run.data.tags["fitguard.verdict"], run.data.tags["team"]) == ("inconclusive", "vision")
+    assert (run.data.tags["fitguard.run_id"], run.info.run_name) == (outputs["mlflow_run_id"], "made by the plugin")
+    assert run.data.tags["fitguard.verdict"] == "inconclusive"
+    assert client.get_run(outputs["mlflow_run_id"]).data.tags["team"] == "vision"
 
 
 def test_a_project_from_an_artifact_with_an_extra_package_is_gated(train, project, server, monkeypatch, capsys):

@@ -93,7 +93,9 @@ def test_an_outage_changes_no_exit_code_and_sync_makes_up_for_it(project, server
         assert project.fitguard("sync", "out1").code == 1
         assert [project.fitguard("sync", "out1", "--tracking-uri", server).code for _ in range(2)] == [0, 0]
         client, run_id = project.mlflow(server), result.report["mlflow_run_id"]
-        assert [steps_of(client, run_id, key) for key in ("loss", "memory/live_mib")] == [list(range(8))] * 2
+        assert [steps_of(client, run_id, key) for key in ("fitguard/script/loss", "memory/live_mib")] == [
+            list(range(8))
+        ] * 2
         assert steps_of(client, run_id, "summary/mean_mib") == [0]
         assert client.get_run(run_id).info.status == "FAILED"
 
@@ -112,7 +114,10 @@ def test_a_server_that_is_busy_at_the_end_is_left_alone_as_long_as_it_asks_and_t
         time.sleep(5)
         fault["status"] = None
         assert (run.wait(), fault["refused"]) == (23, 1)
-    assert (client.get_run(run_id).info.status, steps_of(client, run_id, "loss")) == ("FAILED", list(range(8)))
+    assert (client.get_run(run_id).info.status, steps_of(client, run_id, "fitguard/script/loss")) == (
+        "FAILED",
+        list(range(8)),
+    )
 
 
 def test_a_missing_driver_is_named_before_the_script_starts(project):
@@ -137,16 +142,18 @@ def test_every_point_arrives_once_when_the_server_returns(project, server):
     with unreliable(server) as (uri, fault), project.started("--tracking-uri", uri, "train.py") as run:
         train(run, 3)
         run_id = wait_for(lambda: tracked_id(project))
-        wait_for(lambda: steps_of(client, run_id, "done") == [0, 1, 2])
+        wait_for(lambda: steps_of(client, run_id, "fitguard/script/done") == [0, 1, 2])
         fault["status"] = "lost answer"
         train(run, 3)
-        wait_for(lambda: len(steps_of(client, run_id, "done")) > 3)
+        wait_for(lambda: len(steps_of(client, run_id, "fitguard/script/done")) > 3)
         requests = fault["requests"]
         wait_for(lambda: fault["requests"] > requests)
         fault["status"] = None
         _, stderr = run.communicate("\n" * 2)
     assert (run.returncode, stderr.count("cannot log to MLflow")) == (23, 1)
-    assert [steps_of(client, run_id, key) for key in ("done", "loss")] == [list(range(8))] * 2
+    assert [steps_of(client, run_id, key) for key in ("fitguard/script/done", "fitguard/script/loss")] == [
+        list(range(8))
+    ] * 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
@@ -187,7 +194,7 @@ def test_nothing_outlives_a_killed_supervisor_and_its_journal_recovers_the_run(p
     assert (project.fitguard("report", "out").code, project.fitguard("sync", "out").code) == (137, 0)
     report = json.loads((project.folder / "out/report.json").read_text())
     assert (report["verdict"], report["ending"], report["epochs"]) == ("leak", "interrupted", 8)
-    assert steps_of(project.mlflow(), tracked_id(project), "done") == list(range(8))
+    assert steps_of(project.mlflow(), tracked_id(project), "fitguard/script/done") == list(range(8))
 
 
 def test_files_that_cannot_grow_cost_the_report_and_not_the_training(project, server):
@@ -200,3 +207,4 @@ def test_files_that_cannot_grow_cost_the_report_and_not_the_training(project, se
         stdout, stderr = run.communicate("\n" * 20)
     assert (run.returncode, stdout) == (0, "finished\n")
     assert "Inconclusive" in stderr and "cannot write the report" in stderr and "Traceback" not in stderr
+    assert "The script finished. " in stderr

@@ -67,13 +67,13 @@ def test_nights_are_compared_with_the_last_that_passed(project, server, where):
 
 
 @pytest.mark.slow
-def test_the_last_run_is_looked_for_in_the_scripts_own_experiment(project):
+def test_a_scripts_own_run_stands_for_ours_as_a_baseline(project):
     project.write("import mlflow\nmlflow.set_experiment('theirs')\nmlflow.log_metric('own', 1)\n", FLAT)
     first = project.run("train.py", 1)
     assert project.run("--baseline", "last", "train.py", 200).code == 25
     assert project.run("--baseline", first.report["script_mlflow_run_ids"][0].upper(), "train.py", 200).code == 25
     assert re.fullmatch(
-        r"EXPERIMENT .*\ntheirs +train.py +3 +clean, too large .*\n", project.fitguard("history").stdout
+        r"EXPERIMENT .*\nDefault +train.py +3 +clean, too large .*\n", project.fitguard("history").stdout
     )
 
 

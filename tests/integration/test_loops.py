@@ -50,7 +50,7 @@ def test_custom_loops_are_counted_in_passes_and_left_unchanged(project):
     assert (guarded.code, guarded.stdout, guarded.report["faults"]) == (0, plain.stdout, [])
     ends = [sample["steps"] for sample in epoch_samples(guarded.output)]
     assert ends == [4, 8, 12, 16, 20, 24, 27, 30, 34, 42, 50]
-    assert steps_of(project.mlflow(), guarded.report["mlflow_run_id"], "score") == [8]
+    assert steps_of(project.mlflow(), guarded.report["mlflow_run_id"], "fitguard/script/score") == [8]
 
 
 @pytest.mark.slow

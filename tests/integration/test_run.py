@@ -35,7 +35,12 @@ def test_a_leaking_script_fails_with_its_rate_in_every_output(project):
     assert len(run.data.tags["mlflow.note.content"].splitlines()) == 2
     assert run.data.params["fitguard.env.backend"] == "cpu"
     figures = "live_mib rss_mib anonymous_mib python_blocks epoch_peak_mib cgroup_used_mib threads open_files"
-    for key in ("loss", "val_accuracy", "memory/epoch_seconds", "memory/cleanup_freed_mib"):
+    for key in (
+        "fitguard/script/loss",
+        "fitguard/script/val_accuracy",
+        "memory/epoch_seconds",
+        "memory/cleanup_freed_mib",
+    ):
         assert steps_of(client, run.info.run_id, key) == list(range(10))
     assert {f"memory/{name}" for name in figures.split()} <= set(run.data.metrics)
 
@@ -59,8 +64,8 @@ def test_metrics_reach_a_server_during_training_and_no_secret_does(project, serv
     logged = client.get_run(run_id)
     assert (run.returncode, logged.info.status, logged.data.tags["fitguard.verdict"]) == (0, "FINISHED", "clean")
     assert "━━━" in stdout
-    assert steps_of(client, run_id, "loss") == list(range(8))
-    assert steps_of(client, run_id, "top_5 _") == [4, 5, 6, 7]
+    assert steps_of(client, run_id, "fitguard/script/loss") == list(range(8))
+    assert steps_of(client, run_id, "fitguard/script/top_5 _") == [4, 5, 6, 7]
     peaks = [sample["peak"] for sample in epoch_samples(project.folder / "out")]
     assert peaks[6] - peaks[7] > 200 * MIB
     names = {artifact.path for artifact in client.list_artifacts(run_id, "fitguard")}

@@ -144,7 +144,7 @@ def test_any_folder_name_holds_its_own_run(tmp_path, name, options):
     assert os.listdir(tmp_path) == [name]
     assert len(list(project.folder.glob("mlruns/**/report.html"))) == 1
     client = project.mlflow(f"sqlite:///{shutil.copy(project.folder / 'mlflow.db', tmp_path)}")
-    assert steps_of(client, result.report["mlflow_run_id"], "loss") == list(range(6))
+    assert steps_of(client, result.report["mlflow_run_id"], "fitguard/script/loss") == list(range(6))
 
 
 def test_a_projects_modules_are_not_taken_for_ours(project):

@@ -56,7 +56,7 @@ def test_training_is_watched_and_unchanged(project, tiny_model):
     assert (guarded.code, guarded.stdout, guarded.theirs[-1]) == (1, plain.stdout, plain.theirs[-1])
     assert (report["verdict"], report["epochs"], report["faults"]) == ("clean", 8, [])
     assert ("fitguard/frameworks" in guarded.stderr) == (sys.version_info < (3, 11))
-    assert steps_of(project.mlflow(), report["mlflow_run_id"], "loss") == list(range(6))
+    assert steps_of(project.mlflow(), report["mlflow_run_id"], "fitguard/script/loss") == list(range(6))
 
 
 @pytest.mark.slow

@@ -25,6 +25,10 @@ _EPOCHS_TO_CONFIRM_LARGE = 7
 _STEPS_TO_CONFIRM_LARGE = 1000
 # Growth that took this share of a limit which then ran out is a leak, whatever the thresholds allow.
 _EXHAUSTING_SHARE = 0.05
+NO_EPOCH = "No epoch has ended, so what the job keeps of each epoch was not seen. Let it run for longer."
+SAMPLES_MISSING = (
+    "Samples are missing, through a fault in fitguard or a journal that could not be written. Run it again."
+)
 
 
 def assess(
@@ -72,6 +76,8 @@ def _assess(
         candidates.append(assessment)
     worst = min(candidates, key=lambda assessment: list(Verdict).index(assessment.verdict))
     worst.unused_acceptances = unused_by_all(candidates)
+    if latest.fit and not series.epochs and worst.verdict == Verdict.CLEAN:
+        return msgspec.structs.replace(worst, verdict=Verdict.INCONCLUSIVE, reason=NO_EPOCH)
     if series.unread_devices and worst.verdict == Verdict.CLEAN:
         worst.verdict = Verdict.INCONCLUSIVE
         worst.reason = (

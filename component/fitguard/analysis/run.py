@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fitguard.analysis.assess import assess
+from fitguard.analysis.assess import NO_EPOCH, SAMPLES_MISSING, assess
 from fitguard.analysis.combine import combine
 from fitguard.analysis.epochs import EpochCount
 from fitguard.analysis.series import Series
@@ -22,7 +22,6 @@ from fitguard.schema.records import (
     Fault,
     Framework,
     History,
-    Input,
     Inspection,
     Peak,
     Profile,
@@ -39,12 +38,10 @@ from fitguard.schema.records import (
     Tracked,
     Workload,
 )
+from fitguard.schema.saved_inputs import SavedInputs
 from fitguard.schema.settings import Settings, with_monitors
 
 _NEAR_LIMIT = 0.75
-_SAMPLES_MISSING = (
-    "Samples are missing, through a fault in fitguard or a journal that could not be written. Run it again."
-)
 _NO_PYTHON = (
     "The command ran no Python, so nothing was checked. If it did run one, install fitguard for it, "
     "and start it without -S and with the environment's variables."
@@ -64,7 +61,7 @@ class Run:
         self.script_runs: list[ScriptRun] = []
         self.pythons: Pythons | None = None
         self.mlflow_run_id: str | None = None
-        # Those that it has had, since it moves to the script's experiment.
+        # A run that is sent to a second store has two.
         self.mlflow_run_ids: set[str] = set()
         self.mlflow_url: str | None = None
         self.peak: int | None = None
@@ -78,10 +75,7 @@ class Run:
         # The resource that ran short, by process.
         self.out_of_memory: dict[str, str] = {}
         self.exhausted: Exhausted | None = None
-        # The checksums of the script and of its inputs, as far as a checkpoint depends on them.
-        self.saved_script: int | None = None
-        self.saved_inputs: dict[str, int | None] = {}
-        self._unsaved_inputs: dict[str, int | None] = {}
+        self.inputs = SavedInputs()
         self.attempt_processes: set[str] = set()
         self._monitors: dict[str, Settings] = {}
         self._scoring: dict[str, list[Series]] = {}
@@ -130,6 +124,7 @@ class Run:
 
     def extend(self, records: Iterable[Record]) -> None:
         for record in records:
+            self.inputs.add(record)
             match record:
                 case Sample():
                     self._add_sample(record)
@@ -141,18 +136,9 @@ class Run:
                     self.progressed = False
                     self.restarts += record.restart
                     self.attempt_processes = set()
-                    self._unsaved_inputs = {}
                 case Saved():
                     self.progressed |= record.mark not in self._marks
                     self._marks.add(record.mark)
-                    self.saved_script = self.attempt.script if self.attempt else None
-                    for file, checksum in self._unsaved_inputs.items():
-                        self.saved_inputs.setdefault(file, checksum)
-                    self._unsaved_inputs = {}
-                case Input(checksum=None):
-                    self.saved_inputs[record.file] = None
-                case Input():
-                    self._unsaved_inputs[record.file] = record.checksum
                 case Inspection():
                     self.inspections.append(record)
                 case Profile():
@@ -172,7 +158,7 @@ class Run:
                     self._resized_to = record.limit
                 case Framework():
                     self.framework = record.facts
-                case Fault():
+                case Fault() if record not in self.faults:
                     self.faults.append(record)
                 case ScriptRun():
                     self.script_runs.append(record)
@@ -208,7 +194,11 @@ def assess_run(run: Run, settings: Settings, end: End | None = None) -> Assessme
     assessment = combine(assessed)
     has_gaps = any(series.epochs_sampled < series.epochs for series in run.series.values())
     lacks_samples = has_gaps or any(fault.lost_sample for fault in run.faults)
-    doubt = _SAMPLES_MISSING if lacks_samples else _unwatched(run)
+    doubt = SAMPLES_MISSING if lacks_samples else _unwatched(run)
+    trains = any(series.step_unit == "step" and not series.is_scoring for series in run.series.values())
+    is_cut_short = end is not None and end.ending != Ending.FINISHED
+    if trains and is_cut_short and not run.epochs and assessment.verdict == Verdict.CLEAN:
+        doubt = doubt or NO_EPOCH
     if doubt and assessment.verdict != Verdict.LEAK:
         return msgspec.structs.replace(assessment, verdict=Verdict.INCONCLUSIVE, reason=doubt)
     return assessment
@@ -237,7 +227,9 @@ def presumed_end(run: Run) -> End:
     )
 
 
-def exit_code(end: End, verdict: str, settings: Settings, *, takes_too_much: bool = False) -> int:
+def exit_code(
+    end: End, verdict: str, settings: Settings, *, takes_too_much: bool = False, is_uncompared: bool = False
+) -> int:
     if end.ending == Ending.STOPPED:
         return EXIT_LEAK
     if end.ending == Ending.OUT_OF_MEMORY:
@@ -250,4 +242,4 @@ def exit_code(end: End, verdict: str, settings: Settings, *, takes_too_much: boo
         return 128 + (end.signal or signal.SIGTERM)
     if takes_too_much:
         return EXIT_REGRESSION
-    return EXIT_INCONCLUSIVE if verdict == Verdict.INCONCLUSIVE and settings.require_verdict else 0
+    return EXIT_INCONCLUSIVE if (verdict == Verdict.INCONCLUSIVE or is_uncompared) and settings.require_verdict else 0

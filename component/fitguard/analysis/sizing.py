@@ -33,7 +33,7 @@ def sufficient_limit(run: Run, end: End, findings: Sequence[Finding]) -> int | N
     if run.peak is None:
         return None
     ran_short = Resource.MEMORY in run.out_of_memory.values() or exhausted_resource(run, end) == Resource.MEMORY
-    to_come = _leaked_until_the_end(run, findings)
+    to_come = 0 if end.ending == Ending.FINISHED else _leaked_until_the_end(run, findings)
     if to_come is None:
         is_cut_short = ran_short or end.ending == Ending.STOPPED
         to_come = (_AFTER_A_SHORTAGE - 1) * run.peak if is_cut_short else 0

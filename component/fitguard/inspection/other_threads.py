@@ -2,28 +2,33 @@
 
 import _thread
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _LONGEST_SECONDS = 2.0
+# Of two pauses at once, the second would restore what the first had set, and leave the collector off for good.
+_pausing = _thread.RLock()
+os.register_at_fork(after_in_child=_pausing._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 @contextmanager
 def other_threads_paused() -> Iterator[None]:
     """Holds the interpreter's lock through a block that never yields it. `ndarray.resize` fails beside a reference."""
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(_LONGEST_SECONDS)
-    # A collection would run the script's finalizers in our midst, and copy the pages that a fork shares.
-    collects = gc.isenabled()
-    gc.disable()
-    try:
-        _switch_threads()
-        yield
-    finally:
-        sys.setswitchinterval(interval)
-        if collects:
-            gc.enable()
+    with _pausing:
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(_LONGEST_SECONDS)
+        # A collection would run the script's finalizers in our midst, and copy the pages that a fork shares.
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            _switch_threads()
+            yield
+        finally:
+            sys.setswitchinterval(interval)
+            if collects:
+                gc.enable()
 
 
 def _switch_threads() -> None:

@@ -59,7 +59,7 @@ def user_files() -> list[str]:
     for module in filter(is_user_module, list(sys.modules.values())):
         files.append(vars(module).get("__file__") or "")
         for value in list(vars(module).values()):
-            members = vars(value).values() if issubclass(type(value), type) else [value]
+            members = list(vars(value).values()) if issubclass(type(value), type) else [value]
             files += [each.__code__.co_filename for each in members if type(each) is FunctionType]
     return list(filter(is_user_file, dict.fromkeys(files)))
 

@@ -64,7 +64,7 @@ def guard(
     if is_auto(memory):
         raise UsageError('guard: memory="auto" takes a step of its own. Give it to add_training(guard(...), ...).')
     if not isinstance(install, str):
-        raise UsageError('guard: `install` takes what you would give to pip, such as "fitguard==0.1.0" or an address.')
+        raise UsageError('guard: `install` takes what you would give to pip, such as "fitguard==0.2.0" or an address.')
     if any("{{channel:" in str(value) and not _is_parameter(value) for value in options.values()):
         raise UsageError("guard: a pipeline parameter must be the whole value of an option, and not a part of it.")
     options = {"tag" if name == "tags" else name: value for name, value in options.items()}

@@ -10,6 +10,8 @@ from typing import Any
 _MOST_BLOCKS = 2_000_000
 _LONGEST_SECONDS = 0.15
 _OLDEST = 2
+# Python collects everything by itself once its long-lived objects have grown by a quarter.
+_GROWTH_BEFORE_A_COLLECTION = 1.25
 
 
 class Collector:
@@ -27,13 +29,13 @@ class Collector:
         # Else a file in a frozen cycle would never be flushed, nor a temporary one removed.
         atexit.unregister(gc.unfreeze)
         atexit.register(gc.unfreeze)
+        if self._thaw_for_script not in gc.callbacks:
+            gc.callbacks.append(self._thaw_for_script)
 
     def prepare(self, blocks: int) -> None:
         """Freezes the script's own objects too, if they are too many to visit in a pause."""
         if self._frozen_blocks and (self._is_slow or blocks - self._frozen_blocks > _MOST_BLOCKS):
             self.freeze(blocks)
-            if self._thaw_for_script not in gc.callbacks:
-                gc.callbacks.append(self._thaw_for_script)
 
     def collect(self, generation: int = _OLDEST) -> int:
         """Collects, and returns the number of objects that it found unreachable."""
@@ -46,10 +48,10 @@ class Collector:
             self._is_slow |= time.thread_time() - started > _LONGEST_SECONDS
 
     def _thaw_for_script(self, phase: str, details: dict[str, Any]) -> None:
-        """Unfreezes for the script's own `gc.collect()`, which must give back a model that it has dropped."""
+        """Unfreezes for each full collection that plain Python would make, so that it frees as much."""
         if phase != "start" or details["generation"] != _OLDEST or self._is_collecting:
             return
         is_automatic = gc.isenabled() and gc.get_count()[0] > gc.get_threshold()[0]
-        if not is_automatic:
+        if not is_automatic or sys.getallocatedblocks() > _GROWTH_BEFORE_A_COLLECTION * self._frozen_blocks:
             gc.unfreeze()
             self._is_slow = True

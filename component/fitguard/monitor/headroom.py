@@ -1,4 +1,4 @@
-"""Whether one more epoch fits in memory."""
+"""Forecasts whether one more epoch fits in memory. That is a reason to warn and to save, and never to stop."""
 
 from collections import deque
 from itertools import pairwise

@@ -30,6 +30,7 @@ class Reporter:
         self._assignment = assignment
         self._failed_activities: set[str] = set()
         self._notices: set[str] = set()
+        self.has_lost_samples = False
         self.name_process()
 
     def name_process(self) -> None:
@@ -61,6 +62,7 @@ class Reporter:
 
     def fault(self, activity: str, reason: str, *, loses_sample: bool) -> None:
         """Reports that an activity failed, once for each activity."""
+        self.has_lost_samples |= loses_sample
         if activity in self._failed_activities:
             return
         self._failed_activities.add(activity)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from fitguard.checkpoints.inputs import Inputs
 from fitguard.monitor.backend import Backend
 from fitguard.monitor.cleanup import Cleaner
 from fitguard.monitor.collector import Collector
@@ -29,6 +30,7 @@ class Session:
         self.assignment = assignment
         self.reporter = Reporter(assignment)
         self.collector = Collector()
+        self.inputs = Inputs(assignment, self.reporter.write) if assignment and assignment.checkpoint_dir else None
         self.is_serving = False
         self._workload: dict[str, object] = {}
         self.begin_process()

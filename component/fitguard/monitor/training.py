@@ -47,7 +47,7 @@ class TrainingMonitor:
         self.counts_rounds = False
         self.by_time = False
         self.epochs_left: int | None = None
-        self.before_stop: Callable[[], None] | None = None
+        self.save_progress: Callable[[], None] | None = None
         assignment = session.assignment
         self._headroom = HeadroomCheck(assignment.chosen_limit) if may_stop_script and assignment else None
         self._epochs_before: int | None = None
@@ -87,7 +87,9 @@ class TrainingMonitor:
 
     def begin_epoch(self) -> None:
         if self._headroom and not self._headroom.next_epoch_fits:
-            self._stop(StopReason.MEMORY)
+            self._session.reporter.notify("if memory goes on rising as it has, the next epoch will reach the limit.")
+            if self.save_progress:
+                self.save_progress()
         self.stop_if_asked(between_epochs=True)
         self._epoch_started = time.perf_counter()
 
@@ -127,8 +129,8 @@ class TrainingMonitor:
             self._stop(StopReason.LEAK, saves=between_epochs)
 
     def _stop(self, reason: StopReason, *, saves: bool = True) -> None:
-        if saves and self.before_stop:
-            self.before_stop()
+        if saves and self.save_progress:
+            self.save_progress()
         stop_script(self._session.reporter, reason)
 
     def _sample(self, logs: Mapping[str, Any] | None) -> None:

@@ -7,8 +7,10 @@ from fitguard.probes import process
 from fitguard.probes.cgroup import Cgroup, memory_cgroup
 from fitguard.schema.sizes import MIB
 
-# Room for the script to grow between two polls, and for the supervisor to write the report.
-_MARGIN_SHARE = 0.03
+# Room for the script to grow between two polls, and for the kernel's page tables.
+_MARGIN_SHARE = 0.005
+# A machine's size also covers the kernel and every other program.
+_MARGIN_SHARE_OF_MACHINE = 0.03
 _LEAST_MARGIN = 24 * MIB
 _MOST_MARGIN = 512 * MIB
 # A pod can be resized while it runs.
@@ -36,7 +38,7 @@ def read_limits(chosen: int | None = None, cgroup: Cgroup | None = None) -> Limi
     high = None if swap else cgroup.memory_high()
     container = _least(most and _less_margin(most + swap), high)
     # gVisor makes up the machine's size.
-    of_machine = _less_margin(machine + swap) if process.tells_anonymous() else None
+    of_machine = _less_margin(machine + swap, _MARGIN_SHARE_OF_MACHINE) if process.tells_anonymous() else None
     script = _least(chosen and _less_margin(chosen), container, of_machine)
     return Limits(min(filter(None, (chosen, most, high, machine))), swap, script, container)
 
@@ -73,8 +75,8 @@ class Pressure:
         return min(script - tree, container - used) if container and used else script - tree
 
 
-def _less_margin(limit: int) -> int:
-    return limit - min(_MOST_MARGIN, max(_LEAST_MARGIN, round(_MARGIN_SHARE * limit)))
+def _less_margin(limit: int, share: float = _MARGIN_SHARE) -> int:
+    return limit - min(_MOST_MARGIN, max(_LEAST_MARGIN, round(share * limit)))
 
 
 def _least(*sizes: int | None) -> int | None:

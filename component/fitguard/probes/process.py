@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 _STATUS_SIZES = re.compile(rb"\n(Vm(?:RSS|HWM|Swap|Data|Size)|RssAnon|RssShmem):\s+(\d+)")
-_ROLLUP_SIZES = re.compile(rb"\n(Pss\w*|SwapPss|Private_Dirty):\s+(\d+)")
+_ROLLUP_SIZES = re.compile(rb"\n(Pss\w*|SwapPss|Private_Dirty|LazyFree):\s+(\d+)")
 _MACHINE_SIZES = re.compile(rb"^(\S+):\s+(\d+)", re.MULTILINE)
 _HAS_PROC = os.path.exists("/proc/self/status")
 
@@ -108,6 +108,11 @@ def share(pid: int) -> Share:
     # Before Linux 5.3 the share is not split by kind, and includes mapped files.
     resident = sizes[b"Pss"] - sizes.get(b"Pss_File", 0)
     return Share(min(resident + sizes.get(b"SwapPss", 0), unreclaimable(pid) or 0), sizes[b"Private_Dirty"])
+
+
+def lazily_freed(pid: int) -> int:
+    """The anonymous pages that the kernel may drop, since an allocator has freed them. As slow as `share`."""
+    return _sizes(pid, "smaps_rollup", _ROLLUP_SIZES).get(b"LazyFree", 0)
 
 
 def faults(pid: int) -> int:

@@ -35,7 +35,8 @@ class Report(msgspec.Struct, kw_only=True):
     # What ran out, if that was the ending: "memory", or a device such as "gpu:0".
     exhausted: str | None
     exit_code: int
-    epochs: int
+    # None if the journal has lost records.
+    epochs: int | None
     restarts: int
     seconds: float
     peak_bytes: int | None
@@ -65,6 +66,7 @@ class Report(msgspec.Struct, kw_only=True):
     suggestions: list[Suggestion]
     review: list[Remark]
     faults: list[str]
+    left_running: list[str]
     environment: dict[str, Any]
 
     @property
@@ -87,13 +89,15 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
     comparison = compare(baseline, footprint, settings.max_regression) if baseline else None
     over_budget = settings.peak_budget is not None and (run.peak or 0) > settings.peak_budget
     takes_too_much = over_budget or (comparison is not None and comparison.regressed)
-    code = exit_code(end, assessment.verdict, settings, takes_too_much=takes_too_much)
+    is_skipped = bool(settings.baseline) and run.compared is None
+    code = exit_code(end, assessment.verdict, settings, takes_too_much=takes_too_much, is_uncompared=is_skipped)
     this = PastRun(
         started=run.start.time,
         ending=end.ending,
         verdict=assessment.verdict,
         exit_code=code,
         trained=bool(run.series),
+        comparison_skipped=is_skipped,
         peak_bytes=run.peak,
         limit_bytes=chosen_limit(run),
         sufficient_bytes=sufficient_limit(run, end, assessment.findings),
@@ -107,7 +111,7 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         ending=end.ending,
         exhausted=exhausted_resource(run, end),
         exit_code=code,
-        epochs=run.epochs,
+        epochs=None if any(fault.lost_record for fault in run.faults) else run.epochs,
         restarts=run.restarts,
         seconds=round(end.time - run.start.time, 3),
         peak_bytes=run.peak,
@@ -133,6 +137,7 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         suggestions=suggestions(run),
         review=run.remarks,
         faults=[fault.message for fault in run.faults],
+        left_running=end.left_running,
         environment=environment_report(run.start.host, run.framework | {"tuning": tuning}),
     )
     if log.isEnabledFor(logging.DEBUG):

@@ -140,6 +140,8 @@ def ending_lines(report: Report) -> list[str]:
             Verdict.INCONCLUSIVE: f"No leak was confirmed: the script needs more than the limit of {limit}.",
         }[report.verdict]
         lines.append(cause)
+    if report.left_running:
+        lines.append(f"The job left these running: {'; '.join(f'`{command}`' for command in report.left_running)}.")
     return [*lines, *filter(None, [sizing_sentence(report)])]
 
 

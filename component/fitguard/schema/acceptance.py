@@ -8,7 +8,7 @@ import msgspec
 from fitguard.schema.errors import UsageError
 from fitguard.schema.sizes import parse_size
 
-ACCEPT_COMMENT = re.compile(r"#\s*fitguard\s*:\s*accept\s*$", re.IGNORECASE)
+ACCEPT_COMMENT = re.compile(r"#\s*fitguard\s*:\s*accept\b", re.IGNORECASE)
 
 
 class Acceptance(msgspec.Struct, frozen=True, kw_only=True):

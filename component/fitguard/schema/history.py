@@ -55,6 +55,8 @@ class PastRun(msgspec.Struct, kw_only=True, omit_defaults=True):
     verdict: Verdict | None = None
     exit_code: int | None = None
     trained: bool = True
+    # It asked for a comparison that could not be made, so it may hide a regression.
+    comparison_skipped: bool = False
     peak_bytes: int | None = None
     # None where it had the whole machine.
     limit_bytes: int | None = None
@@ -63,7 +65,7 @@ class PastRun(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0 and self.trained and self.peak_bytes is not None
+        return self.exit_code == 0 and self.trained and not self.comparison_skipped and self.peak_bytes is not None
 
 
 class Change(msgspec.Struct, kw_only=True):

@@ -19,6 +19,8 @@ LONGEST_LINE = 4 * MIB
 LARGEST_JOURNAL = 8 * GIB
 # Beside a working copy, the link to the stored journal.
 _STORED_SUFFIX = ".stored"
+# Also there, a file that is removed when a record is lost. That works on a full disk too.
+_WHOLE_SUFFIX = ".whole"
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -38,7 +40,16 @@ def append(path: str | Path, record: Record) -> None:
         raise OSError(errno.EMSGSIZE, f"a record is longer than {format_size(LONGEST_LINE)}")
     with suppress(OSError):  # The working copy makes up for it at the end.
         _append_line(f"{path}{_STORED_SUFFIX}", line)
-    _append_line(path, line)
+    try:
+        _append_line(path, line)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(f"{path}{_WHOLE_SUFFIX}")
+        raise
+
+
+def is_whole(working_copy: Path) -> bool:
+    return os.path.exists(f"{working_copy}{_WHOLE_SUFFIX}")
 
 
 def _append_line(path: str | Path, line: bytes) -> None:
@@ -63,6 +74,7 @@ def working_copy(stored: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".fitguard-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, JOURNAL_NAME)
         shutil.copyfile(stored, path)
+        Path(f"{path}{_WHOLE_SUFFIX}").touch()
         os.symlink(stored, f"{path}{_STORED_SUFFIX}")
         with _folder_descriptor(stored) as descriptor:
             with suppress(OSError):  # Not every volume has locks.

@@ -223,6 +223,8 @@ class Fault(_Record, kw_only=True):
     process: str
     message: str
     lost_sample: bool = False
+    # The journal lacks something, so not even the number of epochs is known.
+    lost_record: bool = False
 
 
 class Stop(_Record, kw_only=True):
@@ -257,6 +259,19 @@ class Input(_Record, kw_only=True):
     file: str
     # None once the script has written to the file itself.
     checksum: int | None
+    stamp: str = ""
+    # Whether there is more of it than the checksum covers.
+    is_long: bool = False
+    # The job wrote it before it read it, as with a download, and will write it again before it resumes.
+    is_own: bool = False
+
+
+class InputRest(_Record, kw_only=True):
+    """The checksum of the rest of a long input. The supervisor works it out, so that the script does not wait."""
+
+    file: str
+    stamp: str
+    checksum: int
 
 
 class Notice(_Record, kw_only=True):
@@ -334,9 +349,11 @@ class End(_Record, kw_only=True):
     signal: int | None = None
     # The supervisor's own memory.
     supervisor: int | None = None
+    # The commands of the processes that the job has left running.
+    left_running: list[str] = []
 
 
-_Lifecycle = Start | Attempt | Stop | Exhausted | End | Saved | Input | Tracked | ScriptRun | Pythons
+_Lifecycle = Start | Attempt | Stop | Exhausted | End | Saved | Input | InputRest | Tracked | ScriptRun | Pythons
 _Past = History | Compared
 _Measurement = Sample | Metrics | Peak | Resized | Inspection | Thresholds | Profile | Workload | Framework
 _Message = Forecast | Notice | Review | Fault

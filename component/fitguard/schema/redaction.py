@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 _MASK = "***"
+_FILE_SUFFIXES = (".py", ".sh", ".ipynb", ".json", ".yaml", ".yml", ".toml", ".txt")
 _Span = tuple[int, int]
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -37,11 +38,14 @@ _SHAPE = re.compile(
     r"|SG\.[\w-]{20,}\.[\w-]{20,}"  # SendGrid
     r"|eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*"  # JWT
     r")"
-    r"|(?:(?<=hooks\.slack\.com/services/)|(?<=discord\.com/api/webhooks/))[\w/-]+"
+    r"|(?<=/bot)\d{6,12}:[\w-]{20,}|(?<![\w:-])\d{8,12}:AA[\w-]{30,}"  # Telegram
+    r"|(?:(?<=hooks\.slack\.com/services/)|(?<=hooks\.slack\.com/triggers/))[\w/-]+"
     r"|(?<=\b[Bb]earer )(?!token\b)[\w.~+/=-]{6,}"
     r"|(?<=\bBasic )(?![A-Z]?[a-z]+\b)[A-Za-z0-9+/]{12,}=*"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)"
 )
+# The rest of a webhook's address is all that it takes to post there.
+_WEBHOOK = re.compile(r"(?i)(https?://[^\s\"'/]{1,253}(?:/[^\s\"'/]{0,60}){0,4}?/(?:web)?hook(?:s|b2)?/)[^\s\"']+")
 # A line of a PEM block, whose first line may be out of sight, or an AWS secret key.
 _BASE64 = re.compile(r"(?<![\w+/.-])(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{40})(?![\w+/.-])")
 _FEWEST_CAPITALS = 10
@@ -70,6 +74,9 @@ _BARE_VALUE = re.compile(r"(?![=:]|[(\[]?[rbf]?[\"']|[(\[\\]\n|\\[\"'])(?:[^\s&;
 _ESCAPED_VALUE = re.compile(r"(?:\\[\"'])?[ \t]*[=:][ \t]*\\[\"']([^\\\n]*)")
 _REST_OF_HEADER = re.compile(r"[^\n\"']+")
 _OPTION_GAP = re.compile(r"[ \t]+(?![ \t-])")
+# As in `-p api_key VALUE`, or `--opts RATE 0.1 DB.PASSWORD VALUE`.
+_OPTION_BEFORE = re.compile(r"(?<![^ \t\"'])--?[a-z][\w-]*[ \t][^\n]*\Z")
+_LONGEST_OPTIONS = 200
 _TYPED = re.compile(_ANNOTATION)
 _LOOKS_LIKE_CODE = re.compile(r"[\w.]+[(\[]")
 _FIRST_TRIPLE_QUOTE = re.compile(r"\"\"\"|'''")
@@ -81,11 +88,12 @@ def redact(text: str) -> str:
 
 
 def redact_command(words: Sequence[str]) -> list[str]:
-    """A command line, redacted, with *** for the whole value of an option such as `--token`."""
-    redacted = []
+    """A command line, redacted, with *** for the word after a name such as `--token` or `DB.PASSWORD`."""
+    redacted: list[str] = []
     for before, word in zip(["", *words], words, strict=False):
         name, equals, _ = word.partition("=")
-        if before.startswith("-") and _is_secret_name(before) and not word.startswith("--"):
+        follows_name = _is_secret_name(before) and not before.endswith(_FILE_SUFFIXES) and redacted[-1] != _MASK
+        if follows_name and not word.startswith("--"):
             redacted.append(_MASK)
         elif equals and _is_secret_name(name):
             redacted.append(f"{redact(name)}={_MASK}")
@@ -118,6 +126,8 @@ def _is_secret_name(name: str) -> bool:
     if not _NAME.fullmatch(name.replace(".", "_").replace(" ", "_", 1).lstrip("+")):
         return False
     words = [word.lower() for word in _WORD.findall(name)]
+    if words[-1:] in (["url"], ["uri"], ["address"]) and "".join(words[:-1]).endswith(("webhook", "slackhook")):
+        return True
     if not words or _ABOUT_A_SECRET.fullmatch(words[-1]) or words[0] in ("no", "use", "is", "has"):
         return False
     if _ALWAYS_SECRET.search("".join(words)):
@@ -142,6 +152,7 @@ def _masked(text: str, spans: Iterable[_Span]) -> str:
 
 def _mask_shapes(text: str) -> str:
     text = _USER_OPTION.sub(rf"\1{_MASK}", _USER_INFO.sub("", text))
+    text = _WEBHOOK.sub(rf"\1{_MASK}", text)
     text = _masked(text, (match.span() for match in _SHAPE.finditer(text)))
     # Paths and checksums have the same alphabet, but not so many letters of both cases.
     random = (
@@ -169,7 +180,8 @@ def _unquoted_values(text: str, names: Iterable[_Span]) -> Iterator[_Span]:
             yield escaped.span(1)
             continue
         name = text[start:end].lower()
-        gap = _SETS.match(text, end) or (name.startswith("-") and _OPTION_GAP.match(text, end))
+        in_command = name.startswith("-") or _OPTION_BEFORE.search(text, max(0, start - _LONGEST_OPTIONS), start)
+        gap = _SETS.match(text, end) or (in_command and _OPTION_GAP.match(text, end))
         if not gap:
             continue
         is_argument = text.endswith((", ", "("), 0, start)

@@ -48,11 +48,12 @@ class Assignment(msgspec.Struct, frozen=True, kw_only=True):
     checkpoint_dir: str | None
     # Whether an earlier process of the script has run.
     resumes: bool
-    local_store: bool
     # In a distributed job: "chief", "worker", "ps" or "evaluator".
     role: str | None
     # The folder of the script's code.
     project: str = ""
+    # When this attempt began.
+    started: float = 0.0
     # A file that exists once the supervisor has been interrupted.
     interrupt_flag: str = ""
     verbose: bool = False

@@ -8,7 +8,7 @@ from fitguard.schema.acceptance import parse_acceptances
 from fitguard.schema.records import Attempt, End, Pythons, Sample, Stop
 from fitguard.schema.settings import Settings
 from fitguard.schema.sizes import GIB, MIB
-from traces import BASE, growing, holder, inspection, judge, run_of, samples, shares
+from traces import BASE, growing, holder, inspection, judge, report_of, run_of, samples, shares
 
 FLAT = samples([0] * 8)
 
@@ -218,3 +218,9 @@ def test_a_python_that_was_not_watched_is_a_doubt_unless_it_only_helped(started,
     result = judge([*records, Pythons(started=started, unwatched=unwatched, unwatched_training=training)])
     assert result.verdict == ("inconclusive" if reason else "clean")
     assert (result.reason or "").startswith(reason or "")
+
+
+@pytest.mark.parametrize(("fit", "ending"), [(1, "finished"), (1, "interrupted"), (0, "interrupted"), (0, "crashed")])
+def test_a_job_that_was_cut_off_before_an_epoch_had_ended_is_not_clean(fit, ending):
+    report = report_of(by_step([0] * 30, every=50, fit=fit), ending)
+    assert report.verdict == "inconclusive" and report.reason.startswith("No epoch has ended")

@@ -186,4 +186,9 @@ def test_a_resumed_leak_is_sized_for_the_epochs_before_it_too():
     records = growing(50, epochs_left=0)
     for sample in records:
         sample.number = sample.epochs + 30
-    assert report_of([*records, Peak(size=GIB)]).recommended_memory_bytes == limit_for(GIB + 30 * 50 * MIB)
+    assert report_of([*records, Peak(size=GIB)], "stopped").recommended_memory_bytes == limit_for(GIB + 30 * 50 * MIB)
+
+
+def test_a_leak_that_finished_early_is_sized_by_what_it_took():
+    report = report_of([*growing(50, epochs_left=100_000), Peak(size=GIB)])
+    assert report.recommended_memory_bytes == limit_for(GIB) and "planned" not in sentences.closing_lines(report)[-1]

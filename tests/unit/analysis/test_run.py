@@ -20,6 +20,10 @@ def sample(process, epochs=1, **fields):
     return Sample(**{"process": process, "time": epochs, "epochs": epochs, **fields})
 
 
+def checksums(run):
+    return {file: read.checksum for file, read in run.inputs.files.items()}
+
+
 def stop(reason, **fields):
     return Stop(process="", reason=reason, unwinds=False, **fields)
 
@@ -72,8 +76,8 @@ def test_a_killed_run_ended_at_its_latest_sample():
 
 def test_a_new_run_has_seen_nothing():
     run = Run(start())
-    assert [run.mlflow_run_id, run.peak, run.attempt, run.exhausted, run.saved_script, run.stop, run.end] == [None] * 7
-    assert [run.framework, run.workload, run.profiles, run.out_of_memory, run.saved_inputs] == [{}] * 5
+    assert [run.mlflow_run_id, run.peak, run.attempt, run.exhausted, run.inputs.script, run.stop, run.end] == [None] * 7
+    assert [run.framework, run.workload, run.profiles, run.out_of_memory, run.inputs.files] == [{}] * 5
     assert [run.inspections, run.remarks, run.faults, run.script_runs] == [[]] * 4
     assert (run.restarts, run.epochs, run.progressed) == (0, 0, False)
 
@@ -101,16 +105,16 @@ def test_only_a_new_checkpoint_is_progress(marks, progressed):
 
 def test_a_checkpoint_depends_on_what_its_attempt_had_read_by_then():
     run = run_of([attempt(), Input(file="lost", checksum=1), attempt(script=5), Input(file="data", checksum=2)])
-    assert (run.saved_script, run.saved_inputs) == (None, {})
+    assert (run.inputs.script, checksums(run)) == (None, {})
     run.extend([Saved(mark="1"), Input(file="data", checksum=3), Saved(mark="2"), Input(file="late", checksum=4)])
-    assert (run.saved_script, run.saved_inputs) == (5, {"data": 2})
+    assert (run.inputs.script, checksums(run)) == (5, {"data": 2})
     run.extend([Input(file="data", checksum=None)])
-    assert run.saved_inputs == {"data": None}
+    assert checksums(run) == {"data": None}
 
 
 def test_a_journal_without_attempts_still_folds():
     run = run_of([Input(file="data", checksum=2), Saved(mark="1")])
-    assert (run.saved_script, run.saved_inputs, run.progressed) == (None, {"data": 2}, True)
+    assert (run.inputs.script, checksums(run), run.progressed) == (None, {"data": 2}, True)
 
 
 def test_the_first_stop_stands_and_a_shortage_marks_the_processes_of_its_attempt():

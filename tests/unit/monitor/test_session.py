@@ -21,7 +21,6 @@ def session(tmp_path):
         identity=0,
         checkpoint_dir=None,
         resumes=False,
-        local_store=False,
         role=None,
     )
     return Session(AllFrameworks(), assignment)

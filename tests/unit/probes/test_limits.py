@@ -41,7 +41,7 @@ def test_the_real_files_are_read(cgroup):
         ({"high": 300 * MIB}, None, 300, 300),
         ({"swap_max": 100 * MIB}, None, 400, 476),
         ({"swap_max": 100 * MIB, "high": 300 * MIB}, None, 400, 476),
-        ({"swap_max": "max"}, None, 400, 8334),
+        ({"swap_max": "max"}, None, 400, 8549),
         ({"max": "max"}, None, 16384, 15892),
     ],
 )

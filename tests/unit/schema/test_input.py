@@ -59,3 +59,20 @@ def test_credentials_are_stripped(text, expected):
 def test_secret_arguments_are_hidden():
     words = ["t.py", "--hf-token", "abc", "--api_key=abc", "--max-tokens", "5"]
     assert redact_command(words) == ["t.py", "--hf-token", "***", "--api_key=***", "--max-tokens", "5"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--opts", "RATE", "0.1", "DB.PASSWORD", "hunter2"],
+        ["-p", "api_key", "hunter2"],
+        ["-p", "token", "hunter2"],
+        ["sh", "-c", "papermill a.ipynb b.ipynb -p api_key hunter2"],
+        ["--webhook-url", "https://chat.example.com/hunter2"],
+        ["--notify", "https://chat.example.com/api/webhooks/12/hunter2"],
+        ["https://chat.example.com/bot123456789:AAHhunter2abcdefghijklmnopqrstuvwxyz/send"],
+    ],
+)
+def test_a_secret_in_two_words_or_in_an_address_is_hidden_and_the_rest_is_not(words):
+    redacted = " ".join(redact_command(["token.py", "first", *words, "last"]))
+    assert "hunter2" not in redacted and "first" in redacted and "last" in redacted

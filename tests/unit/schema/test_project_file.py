@@ -9,7 +9,7 @@ from fitguard.schema import journal
 from fitguard.schema.errors import UsageError
 from fitguard.schema.project_file import project_options
 from fitguard.schema.records import End
-from fitguard.supervisor.job import Job, Kind
+from fitguard.supervisor.job import Job
 from fitguard.supervisor.request import request_for
 from traces import growing, start
 
@@ -104,20 +104,6 @@ def test_report_takes_what_is_new_in_the_file_but_not_what_a_flag_had_overridden
         journal.append(tmp_path / "journal.jsonl", record)
     write("[tool.fitguard]\ntolerance = '8MiB'")
     assert report_again(tmp_path)[0].verdict == verdict
-
-
-@pytest.mark.parametrize(
-    ("command", "name"),
-    [
-        ("bash run.sh", "run.sh"),
-        ("A=1 /usr/bin/python3.11 -u -m shop.train", "shop.train"),
-        ("uv run shop-train x=1", "shop-train"),
-        ("sh -c a;b", "sh"),
-    ],
-)
-def test_a_command_is_named_by_what_it_runs(command, name):
-    program, *arguments = command.split()
-    assert Job(target=program, arguments=arguments, kind=Kind.PROGRAM).name == name
 
 
 def test_the_version_is_printed():
