@@ -15,6 +15,9 @@ def test_nothing_public_is_removed_or_changed(project):
     assert described.code == 0, described.stderr
     today = json.loads(described.stdout)
     released = json.loads((RELEASE / "interface.json").read_text())
+    # The script's own metrics have moved, as the changelog says.
+    for name in [name for name in released if name.startswith("metric ") and "/" not in name]:
+        released[name.replace(" ", " fitguard/script/")] = released.pop(name)
     # An input that was required may gain a default.
     for name in [name for name in released if name.endswith(" requires") and isinstance(today.get(name), list)]:
         for optional in set(released[name]) - set(today[name]):
