@@ -163,8 +163,7 @@ def portable_trace(journal: str, directory: Path, keeps_limit: bool) -> str:
         if "time" in record:
             record["time"] = round(record["time"] - started, 3)
         if record.get("process"):
-            process, slash, stretch = record["process"].partition("/")
-            record["process"] = processes.setdefault(process, str(len(processes) + 1)) + slash + stretch
+            record["process"] = processes.setdefault(record["process"], str(len(processes) + 1))
         if "settings" in record and not keeps_limit:
             record["settings"]["memory_limit"] = NOMINAL_LIMIT
     return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)

@@ -12,12 +12,12 @@ from statistics import median
 
 import psutil
 
+from fitguard import journal
+from fitguard.journal.records import FORMAT, Sample, Start
 from fitguard.probes import process
 from fitguard.reports.stored import report_again
-from fitguard.schema import journal
-from fitguard.schema.records import FORMAT, Sample, Start
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import MIB
+from fitguard.settings.settings import Settings
+from fitguard.sizes import MIB
 
 SCRIPT = str(Path(__file__).with_name("timed_training.py"))
 VARIANTS = ("plain", "fitguard", "gc-callback", "system-metrics")

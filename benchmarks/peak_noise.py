@@ -12,10 +12,10 @@ from pathlib import Path
 
 from fitguard.analysis.comparison import compare
 from fitguard.analysis.footprint import footprint_of
+from fitguard.journal.past import Baseline
 from fitguard.reports.stored import load_run
-from fitguard.schema.history import Baseline
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import MIB
+from fitguard.settings.settings import Settings
+from fitguard.sizes import MIB
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))

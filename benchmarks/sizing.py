@@ -8,7 +8,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.sizes import GIB, MIB
 
 JOBS = Path(__file__).parent / "sized"
 IMAGE = os.environ.get("FITGUARD_IMAGE", "fitguard:local")

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from fitguard.probes import process
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from harness import running_server

@@ -130,6 +130,8 @@ def stored_names():
         name = f"record {record.__struct_config__.tag}"
         yield name, PRESENT
         yield from ((f"{name} field {field}", PRESENT) for field in record.__struct_encode_fields__)
+    for migrated in constants("MIGRATED_FIELDS").values():
+        yield from ((f"record sample field {field}", PRESENT) for field in migrated)
 
 
 if __name__ == "__main__":

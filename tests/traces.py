@@ -5,13 +5,13 @@ import gzip
 import msgspec
 
 from benchmarks.accuracy import TRACES
+from fitguard import journal
 from fitguard.analysis.run import Run, assess_run
+from fitguard.journal.observations import Event, Holder, Location, Statement
+from fitguard.journal.records import FORMAT, End, Inspection, Sample, Start
 from fitguard.reports.report import build_report
-from fitguard.schema.findings import Location
-from fitguard.schema.observations import Event, Holder, Statement
-from fitguard.schema.records import FORMAT, End, Inspection, Record, Sample, Start
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.settings.settings import Settings
+from fitguard.sizes import GIB, MIB
 
 BASE = 200 * MIB
 
@@ -33,6 +33,11 @@ def run_of(records, **settings):
     run = Run(start(**settings))
     run.extend(records)
     return run
+
+
+def stored(record):
+    """The record as it comes back from a journal."""
+    return journal.decode(msgspec.json.encode(record))
 
 
 def judge(records, **settings):
@@ -60,8 +65,8 @@ def holder(path="kept", mib=2, **fields):
     return Holder(path=path, **usual | grown | fields)
 
 
-def event(kind, times=16, line=20, detail=""):
-    return Event(kind=kind, location=at(line), detail=detail), times
+def event(kind, times=16, line=20, detail="", **fields):
+    return Event(kind=kind, location=at(line), detail=detail, **fields), times
 
 
 def inspection(*holders, **fields):
@@ -81,7 +86,7 @@ def shares(assessment):
 
 def recorded(workload):
     lines = gzip.decompress((TRACES / f"{workload['name']}.jsonl.gz").read_bytes()).splitlines()
-    return [msgspec.json.decode(line, type=Record) for line in lines]
+    return [journal.decode(line) for line in lines]
 
 
 def recorded_report(workload):

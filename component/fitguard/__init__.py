@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fitguard.schema.errors import FitguardError, LeakError
-from fitguard.schema.imports import own_imports
+from fitguard.errors import FitguardError, LeakError
+from fitguard.imports import own_imports
 
 if TYPE_CHECKING:
     from fitguard.api.callbacks import MemoryCleanup, MemoryMonitor

@@ -1,17 +1,17 @@
 """Leak checks for a test suite."""
 
+import gc
 from collections import deque
 from collections.abc import Callable
 
-from fitguard.analysis.assess import SAMPLES_MISSING, assess
 from fitguard.analysis.evidence import MIN_EPOCHS
-from fitguard.frameworks.current import current_session
-from fitguard.monitor.rounds import run_rounds
-from fitguard.monitor.training import TrainingMonitor
+from fitguard.analysis.live import judge, run_in_process
+from fitguard.boot.current import recorder
+from fitguard.errors import UsageError
+from fitguard.journal.enums import Verdict
+from fitguard.recorder.rounds import run_rounds
 from fitguard.reports import sentences
-from fitguard.schema.enums import Verdict
-from fitguard.schema.errors import UsageError
-from fitguard.schema.settings import parse_settings
+from fitguard.settings.options import parse_settings
 
 __all__ = ["assert_no_leak"]
 
@@ -39,11 +39,12 @@ def assert_no_leak(
     if iterations < 1 or epochs < MIN_EPOCHS:
         raise UsageError(f"a verdict takes at least 1 iteration and {MIN_EPOCHS} epochs. Give more.")
     settings = parse_settings(tolerance=tolerance, allow_growth=allow_growth, strict=True)
-    session = current_session()
-    monitor = TrainingMonitor(session, settings, lambda record: None)
-    deque(run_rounds(function, session, monitor, iterations=iterations, epochs=epochs, clear=clear), maxlen=0)
-    result = assess(monitor.series, settings, monitor.scheduler.inspections)
-    if session.reporter.has_lost_samples and result.verdict == Verdict.CLEAN:
-        raise AssertionError(SAMPLES_MISSING)
+    run = run_in_process(settings)
+    ticker = recorder.new_ticker(settings)
+    ticker.listeners.append(run.add)
+    tidy = recorder.cleaner.clear if clear else gc.collect
+    deque(run_rounds(function, ticker, tidy, iterations=iterations, epochs=epochs), maxlen=0)
+    run.extend(recorder.reporter.faults)
+    result = judge(run).assessment
     if result.verdict != Verdict.CLEAN:
         raise AssertionError("\n".join(sentences.assessment_lines(result)))

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from engine import IMAGE, INSIDE_URI, container, docker, exit_code, logs
-from fitguard.schema.sizes import GIB
+from fitguard.sizes import GIB
 from harness import ROOT, TINY_MODEL, journal_records, wait_for
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import TINY_MODEL, epoch_samples
 
 pytestmark = pytest.mark.gpu

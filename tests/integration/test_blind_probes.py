@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from fitguard.frameworks.patches import LIBRARIES
+from fitguard.libraries import ADAPTERS
 from harness import TINY_MODEL
 
 pytestmark = pytest.mark.core
@@ -25,11 +25,13 @@ BLIND = [
 
 
 def test_the_installed_releases_have_every_name_that_is_read_or_patched(project):
-    libraries = list(filter(find_spec, LIBRARIES))
+    libraries = list(filter(find_spec, ADAPTERS))
     script = f"""
     import {", ".join(libraries)}
-    from fitguard.frameworks.backend import blind_probes
-    print(*blind_probes({libraries}), sep="\\n")
+    from fitguard.frameworks.patching import blind_probes
+    from fitguard.boot.current import recorder
+    for library in {libraries}:
+        print(*blind_probes(library, recorder.adapters.of(library)), sep="\\n")
     """
     result = project.python(project.write(script))
     assert (result.code, result.stdout.strip()) == (0, ""), result.stdout + result.stderr

@@ -7,7 +7,7 @@ import pytest
 
 from cause_cases import ADVICE, LIBRARY, SCRIPT
 from fitguard.analysis.causes import CAUSES
-from fitguard.schema.records import Sample
+from fitguard.journal.records import Sample
 from harness import TINY_MODEL
 
 pytestmark = pytest.mark.slow

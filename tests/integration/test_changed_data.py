@@ -6,12 +6,12 @@ from harness import TINY_MODEL
 
 READING = """
 import os, sys, fitguard
-from fitguard.schema.records import Saved
-from fitguard.frameworks.current import current_session
+from fitguard.journal.records import Saved
+from fitguard.boot.current import recorder
 
 open("../data/rows.bin", "rb").read()
 fitguard.epoch()
-current_session().reporter.write(Saved(mark="first epoch"))
+recorder.reporter.write(Saved(mark="first epoch"))
 sys.exit(int(os.environ.get("STATUS", 0)))
 """
 LONG = bytes(range(256)) * 2**14

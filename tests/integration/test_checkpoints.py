@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import ROOT, TINY_MODEL, steps_of
 
 pytestmark = pytest.mark.slow
@@ -71,12 +71,12 @@ print(hashlib.sha256(b"".join(w.tobytes() for w in model.get_weights())).hexdige
 
 MANY_FITS = """
 import os, signal, time
-from fitguard.frameworks.current import current_session
+from fitguard.boot.current import recorder
 
 def interrupt(epoch, logs):
     if (str(fit), epoch) == (os.environ.get("SIGNAL_IN"), 1):
         os.kill(os.getppid(), signal.SIGTERM)
-        while not (model.stop_training and os.path.exists(current_session().assignment.interrupt_flag)):
+        while not (model.stop_training and os.path.exists(recorder.assignment.interrupt_flag)):
             time.sleep(0.01)
 
 signal.signal(signal.SIGTERM, lambda *_: setattr(model, "stop_training", True))

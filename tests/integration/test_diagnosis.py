@@ -1,7 +1,7 @@
 import pytest
 
 from browser import chromium_page
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import TINY_MODEL
 
 TWO_LEAKS = """

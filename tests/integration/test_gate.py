@@ -20,13 +20,13 @@ for epoch in range(8):
 READING = """
 import os, sys
 import fitguard, network
-from fitguard.schema.records import Saved
-from fitguard.frameworks.current import current_session
+from fitguard.journal.records import Saved
+from fitguard.boot.current import recorder
 
 for name in ("settings/config.json", "labels.csv", "state.json", "swapped.json"):
     open(name).read()
 fitguard.epoch()
-current_session().reporter.write(Saved(mark="first epoch"))
+recorder.reporter.write(Saved(mark="first epoch"))
 open("state.json", "a").write(" ")
 with open("draft", "w") as draft:
     draft.write(str(os.getpid()))
@@ -50,7 +50,7 @@ def test_a_script_that_removes_its_output_folder_gets_its_whole_report(project, 
 
 def test_a_lost_working_copy_of_the_journal_is_a_warning_and_never_clean(project, server):
     harm = "import os\nfrom fitguard.frameworks.current import current_session\n"
-    harm += "def harm(): os.remove(current_session().assignment.journal)\n"
+    harm += "def harm(): os.remove(recorder.assignment.journal)\n"
     project.write(harm, LEAK.replace("2**21", "1"))
     result = project.run("--tracking-uri", server, "train.py")
     assert (result.report["verdict"], result.report["ending"]) == ("inconclusive", "finished")

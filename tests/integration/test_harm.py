@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import TINY_MODEL, epoch_samples
 
 LEFT_TO_THE_EXIT = """
@@ -81,7 +81,7 @@ def test_a_module_that_we_import_first_is_still_the_projects_and_a_plain_child_l
 MANY_OBJECTS = """
 import gc, json, multiprocessing, os, weakref
 import fitguard, psutil
-from fitguard.frameworks.current import current_session
+from fitguard.boot.current import recorder
 
 class Cycle:
     def __init__(self, size):
@@ -90,7 +90,7 @@ class Cycle:
 def label(index):
     return records[index][0]
 
-current_session().collector.freeze()  # As the import of TensorFlow would.
+recorder.collector.freeze()  # As the import of TensorFlow would.
 model = Cycle(1)
 records = [[index % 7] for index in range(1_500_000)]
 kept, visited = [], []

@@ -11,7 +11,7 @@ from kfp import dsl, local
 
 from browser import chromium_page
 from fitguard.kubeflow import add_training
-from fitguard.schema.sizes import GIB, MIB, parse_size
+from fitguard.sizes import GIB, MIB, parse_size
 from harness import ROOT, free_port, journal_records, wait_for
 
 FLAT = """

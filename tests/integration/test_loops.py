@@ -2,7 +2,7 @@
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import TINY_MODEL, epoch_samples, steps_of
 
 LOOPS = """

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import ROOT, TINY_MODEL, epoch_samples, journal_records, steps_of, wait_for
 
 

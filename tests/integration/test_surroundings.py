@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import FITGUARD, Project, steps_of
 
 SIX_EPOCHS = """

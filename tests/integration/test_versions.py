@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import TINY_MODEL, steps_of
 
 pytestmark = pytest.mark.core

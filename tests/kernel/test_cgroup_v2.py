@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.sizes import GIB, MIB
 from harness import ROOT
 
 HERE = Path(__file__).parent

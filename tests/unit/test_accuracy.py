@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from benchmarks.accuracy import MARK, NOMINAL_LIMIT, SETS, checks, portable_trace, unlabelled, workloads
-from fitguard.schema.records import Record
+from fitguard.journal.records import Record
 from harness import ROOT
 
 SOURCE = '"""It leaks,\nsee below."""\nkept = []\nkept.append(1)  # culprit: this\n'

@@ -1,1 +1,1 @@
-"""From samples to a verdict. Pure: nothing here reads a file, a clock or a probe."""
+"""From samples to a verdict. Nothing here reads a file or a probe."""

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from math import ceil
 
 from fitguard.analysis.attribute import Share
-from fitguard.schema.acceptance import Acceptance
-from fitguard.schema.findings import Location
-from fitguard.schema.records import Inspection
-from fitguard.schema.sizes import MIB, format_size
+from fitguard.journal.observations import Location
+from fitguard.journal.records import Inspection
+from fitguard.settings.acceptance import Acceptance
+from fitguard.sizes import MIB, format_size
 
 # The flag that a report suggests leaves this much room above the growth that was seen.
 _HEADROOM = 1.5

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fitguard.analysis.attribute import Share
 from fitguard.analysis.causes import OVERSIZED_BUFFER, Cause
-from fitguard.schema.observations import Holder, Reading, Statement
-from fitguard.schema.sizes import format_size
+from fitguard.journal.observations import Holder, Reading, Statement
+from fitguard.sizes import format_size
 
 # A lowered cap leaves this share of the room free.
 _MARGIN = 0.2
@@ -33,7 +33,8 @@ class Fix(NamedTuple):
 def cause_for(cause: Cause, share: Share) -> str:
     holder = share.holder
     if holder is None:
-        return f"{cause.explanation} {share.match.detail}." if share.match.detail else cause.explanation
+        event = share.match.event
+        return f"{cause.explanation} {event.detail}." if event and event.detail else cause.explanation
     if cause.name == "library-holder":
         return f"`{holder.path}`, inside {holder.library}, keeps something of every call."
     if cause.name == "memo-never-hits":
@@ -68,11 +69,12 @@ def fix_for(cause: Cause, share: Share, room: int | None) -> Fix:
 
 def _without_holder(cause: Cause, share: Share) -> str:
     """Names the function and the argument that make TensorFlow trace."""
-    traced = re.fullmatch(r"`(.+?)` is traced again for each new (shape|Python value) of `(.+?)`.*", share.match.detail)
-    if not traced:
+    event = share.match.event
+    if event is None or event.change not in ("shape", "Python value"):
         return cause.fix
-    function, changes, argument = traced.groups()
-    if changes == "shape":
+    function = event.function
+    argument = event.argument
+    if event.change == "shape":
         return (
             f"Give `{function}` an `input_signature` with None for the sizes of `{argument}` that change, or decorate "
             "it with `@tf.function(reduce_retracing=True)`."

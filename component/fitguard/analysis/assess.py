@@ -10,13 +10,13 @@ from fitguard.analysis.attribute import attribute
 from fitguard.analysis.decide import Decision, decide, limit_of
 from fitguard.analysis.describe import finding_of
 from fitguard.analysis.evidence import MIN_EPOCHS, Evidence, evidence_of
+from fitguard.analysis.findings import Assessment, Finding, worst_first
 from fitguard.analysis.measure import Measured, ended, measure
 from fitguard.analysis.series import Series
-from fitguard.schema.enums import Severity, Verdict
-from fitguard.schema.findings import Assessment, Finding, worst_first
-from fitguard.schema.records import Inspection, Sample
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import MIB
+from fitguard.journal.enums import Severity, Unit, Verdict
+from fitguard.journal.records import Inspection, Sample
+from fitguard.settings.settings import Settings
+from fitguard.sizes import MIB
 
 # A stop acts on a prefix of the run, in which warm-up can still pass for a leak.
 _LARGE_GROWTH = 64 * MIB
@@ -48,10 +48,16 @@ def assess(
     return again if again.verdict == Verdict.LEAK else usual
 
 
-def is_confirmed(assessment: Assessment, latest: Sample) -> bool:
+def is_confirmed(leak: Finding, latest: Sample) -> bool:
     """Whether the evidence is strong enough to act before training has ended."""
-    leaks = (finding for finding in assessment.findings if finding.severity == Severity.LEAK and finding.ongoing)
-    return any(_is_beyond_doubt(leak, latest) for leak in leaks)
+    if leak.severity != Severity.LEAK or not leak.ongoing:
+        return False
+    if leak.per == "epoch":
+        needed = _EPOCHS_TO_CONFIRM_LARGE if leak.total >= _LARGE_GROWTH else _EPOCHS_TO_CONFIRM
+        return latest.epochs - leak.since >= needed
+    # A cache of unknown length may yet turn out to end with the first pass.
+    caps_known = all(cap is not None for _, cap in latest.buffers.values())
+    return caps_known and leak.total >= _LARGE_GROWTH and latest.steps - leak.since >= _STEPS_TO_CONFIRM_LARGE
 
 
 def _assess(
@@ -115,20 +121,11 @@ def _summed_up(decisions: Sequence[Decision], settings: Settings, inspections: S
 
 
 def _too_short(series: Series) -> str:
-    if series.last and series.last.by_time:
+    if series.last and series.step_unit == Unit.SECOND:
         return f"It served for only {series.last.steps} s, which is too short to judge. Train for longer."
-    if series.last and series.last.scoring:
+    if series.is_scoring:
         return "No training was seen, and too few predictions to judge. Score more batches."
     return (
         f"Too little training to judge: {series.epochs} of the {MIN_EPOCHS} epochs needed, and too few steps "
         "to stand in for them. Train for longer."
     )
-
-
-def _is_beyond_doubt(leak: Finding, latest: Sample) -> bool:
-    if leak.per == "epoch":
-        needed = _EPOCHS_TO_CONFIRM_LARGE if leak.total >= _LARGE_GROWTH else _EPOCHS_TO_CONFIRM
-        return latest.epochs - leak.since >= needed
-    # A cache of unknown length may yet turn out to end with the first pass.
-    caps_known = all(cap is not None for _, cap in latest.buffers.values())
-    return caps_known and leak.total >= _LARGE_GROWTH and latest.steps - leak.since >= _STEPS_TO_CONFIRM_LARGE

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from fitguard.analysis.causes import BOUNDED_BUFFER, UNKNOWN, Cause, Match, causes_at_work, holder_cause
 from fitguard.analysis.measure import Measured
 from fitguard.analysis.observed import Observed, observe
-from fitguard.schema.findings import Location
-from fitguard.schema.observations import GRAPHS, NATIVE_KINDS, Holder, Site
-from fitguard.schema.records import BYTES_PER_BLOCK, Inspection
+from fitguard.journal.observations import GRAPHS, NATIVE_KINDS, Holder, Location, Site
+from fitguard.journal.records import BYTES_PER_BLOCK, Inspection
 
 # A rest below this share of the growth is the error in the holders' sizes.
 _SIZE_ERROR = 0.2

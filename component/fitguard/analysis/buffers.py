@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fitguard.analysis.trend import Point
-from fitguard.schema.records import Sample
+from fitguard.journal.records import Sample
 
 # A pool hands out chunks of up to twice the size asked for.
 _LARGEST_CHUNK_RATIO = 2

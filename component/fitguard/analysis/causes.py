@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from fitguard.analysis.observed import Observed
-from fitguard.schema.findings import Location
-from fitguard.schema.observations import GRAPHS, Event, Holder, Reading
-from fitguard.schema.sizes import KIB, MIB
+from fitguard.journal.observations import GRAPHS, Event, Holder, Location, Reading
+from fitguard.sizes import KIB, MIB
 
 # A search ends by training its best again. Each of those may hold a second model inside.
 _WINNERS = 4
@@ -20,7 +19,7 @@ _ISSUES = "https://github.com/tensorflow/tensorflow/issues/"
 class Match(NamedTuple):
     """The evidence of a cause."""
 
-    detail: str = ""
+    event: Event | None = None
     locations: Sequence[Location] = ()
     # The most growth between the inspections that it can account for.
     most_bytes: float = math.inf
@@ -50,7 +49,7 @@ def _reported(issue: int, since: str) -> str:
 
 def _match(events: Sequence[Event], most_bytes: float = math.inf) -> Match:
     locations = [event.location for event in events if event.location]
-    return Match(events[0].detail if events else "", list(dict.fromkeys(locations)), most_bytes)
+    return Match(events[0] if events else None, list(dict.fromkeys(locations)), most_bytes)
 
 
 def _recurs(kind: str, most_bytes_each: float = math.inf) -> Callable[[Observed], Match | None]:

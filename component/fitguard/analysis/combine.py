@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from fitguard.analysis.assess import unused_by_all
 from fitguard.analysis.causes import UNKNOWN
 from fitguard.analysis.evidence import evidence_of
+from fitguard.analysis.findings import Assessment, Finding, worst_first
 from fitguard.analysis.series import Series
-from fitguard.schema.enums import Verdict
-from fitguard.schema.findings import Assessment, Finding, worst_first
+from fitguard.journal.enums import Verdict
 
 NO_TRAINING = (
     "No training was seen, so nothing was checked. "
@@ -33,9 +33,9 @@ def _distinct(findings: list[Finding]) -> list[Finding]:
     distinct: dict[object, Finding] = {}
     for finding in sorted(worst_first(findings), key=lambda finding: finding.kind == UNKNOWN.name):
         twins = [one for one in distinct.values() if (one.signal, one.severity) == (finding.signal, finding.severity)]
-        is_twin_uninspected = finding.kind == UNKNOWN.name and any(one.process != finding.process for one in twins)
+        is_twin_uninspected = finding.kind == UNKNOWN.name and any(one.key != finding.key for one in twins)
         if not is_twin_uninspected:
-            holder = (finding.holder or "").partition(" (")[0]
+            holder = finding.holder_path or finding.holder
             distinct.setdefault(
                 (finding.severity, finding.signal, finding.kind, *finding.locations[:1], holder), finding
             )

@@ -2,10 +2,45 @@
 
 from collections.abc import Iterator
 
-from fitguard.schema.history import Baseline, Change, Comparison, Difference, Footprint, Part
-from fitguard.schema.sizes import MIB
+import msgspec
+
+from fitguard.journal.past import Baseline, Footprint, Part
+from fitguard.sizes import MIB
 
 LEAST_REGRESSION = 64 * MIB
+
+
+class Change(msgspec.Struct, kw_only=True):
+    # A `Part`, or a device such as "gpu:0".
+    name: str
+    baseline_bytes: int
+    bytes: int
+
+    @property
+    def growth(self) -> int:
+        return self.bytes - self.baseline_bytes
+
+
+class Difference(msgspec.Struct, kw_only=True):
+    name: str
+    # None for a package that one of the runs did not have.
+    baseline: str | None
+    value: str | None
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    """The `comparison` of report.json."""
+
+    baseline: str
+    baseline_peak_bytes: int
+    peak_bytes: int
+    # The highest peak that is no regression.
+    allowed_bytes: int
+    regressed: bool
+    regressed_devices: list[str]
+    # The one that grew most comes first.
+    parts: list[Change]
+    differences: list[Difference]
 
 
 def compare(baseline: Baseline, now: Footprint, max_regression: float) -> Comparison | None:

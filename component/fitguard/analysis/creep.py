@@ -5,14 +5,24 @@ from itertools import combinations
 from math import sqrt
 from statistics import median
 
-from fitguard.schema.enums import Ending
-from fitguard.schema.history import PastRun, Trend
+import msgspec
+
+from fitguard.journal.enums import Ending
+from fitguard.journal.past import PastRun
 
 RUNS_IN_A_TREND = 30
 _FEWEST_RUNS = 6
 # Noise alone passes this in one job of a hundred.
 _LEAST_SCORE = 2.33
 _LEAST_RISE = 0.05
+
+
+class Trend(msgspec.Struct, kw_only=True):
+    """How the peaks of a job's finished runs move."""
+
+    runs: int
+    bytes_per_run: int
+    rising: bool
 
 
 def finished_peaks(runs: Sequence[PastRun]) -> list[int]:

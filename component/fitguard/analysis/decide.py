@@ -8,10 +8,10 @@ from fitguard.analysis import explanations
 from fitguard.analysis.acceptance import Acceptances
 from fitguard.analysis.attribute import Share
 from fitguard.analysis.causes import UNKNOWN
-from fitguard.schema.enums import Severity
-from fitguard.schema.records import Sample
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import KIB, MIB, format_size
+from fitguard.journal.enums import Severity
+from fitguard.journal.records import Sample
+from fitguard.settings.settings import Settings
+from fitguard.sizes import KIB, MIB, format_size
 
 _LEAST_ALLOWANCE = 4 * MIB
 _ALLOWED_SHARE_OF_HEAP = 0.01
@@ -104,7 +104,7 @@ class _Table:
         limit, _ = limit_of(share.measured.signal.resource, self.settings, self.latest)
         total = sum(other.total for other in self._beside(share) if not other.cap and not _is_waste(other))
         # What predictions collect before training goes on is the data of that training.
-        is_preparation = self.latest.scoring and not share.measured.ongoing
+        is_preparation = bool(self.latest.phase.number) and not share.measured.ongoing
         if limit is None or total < _EXPLAINED_SHARE_OF_LIMIT * limit or is_preparation:
             return Decision(share, Severity.MINOR, explanation)
         figures = f"{format_size(total)}, over a tenth of the limit of {format_size(limit)}"

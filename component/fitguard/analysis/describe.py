@@ -8,10 +8,11 @@ from fitguard.analysis.acceptance import suggested_acceptance
 from fitguard.analysis.attribute import Share
 from fitguard.analysis.causes import BOUNDED_BUFFER, OVERSIZED_BUFFER, UNKNOWN
 from fitguard.analysis.decide import Decision, limit_of
-from fitguard.schema.enums import Severity
-from fitguard.schema.findings import Finding, Location
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import format_size
+from fitguard.analysis.findings import Finding
+from fitguard.journal.enums import Severity
+from fitguard.journal.observations import Location
+from fitguard.settings.settings import Settings
+from fitguard.sizes import format_size
 
 
 def finding_of(decision: Decision, severity: Severity, settings: Settings, cells: Mapping[str, str]) -> Finding:
@@ -33,6 +34,7 @@ def finding_of(decision: Decision, severity: Severity, settings: Settings, cells
         resource=measured.signal.resource,
         signal=measured.signal.name,
         process=measured.evidence.samples[-1].process,
+        phase=measured.evidence.samples[-1].phase.number,
         rate=share.rate,
         rate_interval=(growth.low * share.fraction, growth.high * share.fraction),
         per=measured.evidence.per,
@@ -44,6 +46,7 @@ def finding_of(decision: Decision, severity: Severity, settings: Settings, cells
         cap_bytes=share.cap[1] if share.cap else None,
         locations=[Location(file=cells.get(place.file, place.file), line=place.line) for place in share.locations],
         holder=_holder_phrase(share),
+        holder_path=share.holder.path if share.holder else None,
         cause=_ruled_out(share) if cause is UNKNOWN else advice.cause_for(cause, share),
         fix=fix.text if is_advised else None,
         change=list(fix.change) if is_advised else [],

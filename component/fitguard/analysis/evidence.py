@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fitguard.analysis.series import Series
 from fitguard.analysis.trend import MIN_RISES
-from fitguard.schema.records import Sample
+from fitguard.journal.records import Sample
 
 # One is warm-up, and one is the level that the rises start from.
 MIN_EPOCHS = MIN_RISES + 2

@@ -1,8 +1,8 @@
 """Says why growth may be let through. Each explanation states its evidence."""
 
 from fitguard.analysis.attribute import Share
-from fitguard.schema.observations import Holder, Reading
-from fitguard.schema.sizes import format_size
+from fitguard.journal.observations import Holder, Reading
+from fitguard.sizes import format_size
 
 _COUNTABLE = ("models", "arrays", "tensors", "device arrays")
 

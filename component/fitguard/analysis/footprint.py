@@ -4,8 +4,8 @@ import shlex
 
 from fitguard.analysis.run import Run
 from fitguard.analysis.series import Series
-from fitguard.schema.history import Footprint, Part
-from fitguard.schema.records import BYTES_PER_BLOCK, Sample
+from fitguard.journal.past import Footprint, Part
+from fitguard.journal.records import BYTES_PER_BLOCK, Sample
 
 # The environment report has the versions of these, in the runs of every release.
 _ALWAYS_LISTED = ("tensorflow", "keras", "tf_keras", "mlflow")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from fitguard.schema.enums import Ending, Verdict
+from fitguard.journal.enums import Ending, Verdict
 
 
 class MemberState(msgspec.Struct, kw_only=True, omit_defaults=True):

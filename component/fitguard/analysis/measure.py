@@ -8,7 +8,7 @@ from fitguard.analysis import buffers
 from fitguard.analysis.evidence import MIN_EPOCHS, Evidence
 from fitguard.analysis.signals import HEAP, MAPPINGS, POOL, Reader, Signal, signals_of
 from fitguard.analysis.trend import MIN_RISES, Growth, Point, growth_at_end
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 
 # Growth that stopped only because its loop did still counts from this size on.
 LASTING_BYTES = 64 * MIB
@@ -99,9 +99,9 @@ def _points(read: Reader, evidence: Evidence) -> list[Point]:
     for sample in evidence.samples:
         level = read(sample)
         if level is not None:
-            if points and sample.loop not in loops:
+            if points and sample.phase.site not in loops:
                 steps += max(0, level - steps - points[-1][1])
-            loops.add(sample.loop)
+            loops.add(sample.phase.site)
             points.append((evidence.position(sample), level - steps))
     return points
 
@@ -118,12 +118,12 @@ def _plateau_start(points: Sequence[Point]) -> int:
 def _loop_ends(evidence: Evidence) -> list[int]:
     """The last position of each long fit, and of each loop that the script never came back to."""
     samples = evidence.samples
-    last_of_loop = {sample.loop: sample for sample in samples}
+    last_of_loop = {sample.phase.site: sample for sample in samples}
     ends = []
     for index, (sample, following) in enumerate(pairwise(samples)):
         is_long = index >= MIN_RISES and samples[index - MIN_RISES].fit == sample.fit
         fit_ends = following.fit != sample.fit and is_long and evidence.position(sample) >= MIN_EPOCHS
-        if fit_ends or last_of_loop[sample.loop] is sample:
+        if fit_ends or last_of_loop[sample.phase.site] is sample:
             ends.append(evidence.position(sample))
     return ends[-_MOST_LOOP_ENDS:]
 

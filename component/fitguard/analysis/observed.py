@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import msgspec
 
 from fitguard.analysis.measure import Measured
-from fitguard.schema.observations import Event, Holder, Reading, Site
-from fitguard.schema.records import Inspection
+from fitguard.journal.observations import Event, Holder, Reading, Site
+from fitguard.journal.records import Inspection
 
 # A memo whose new keys have slowed to this share of their first pace is being hit.
 _SLOWED = 0.85
@@ -75,7 +75,8 @@ def _belongs(inspection: Inspection, measured: Measured) -> bool:
         return inspection.of_worker  # A worker knows nothing of epochs.
     first, last = _interval(inspection, measured)
     overlaps = last > measured.growth.since and (measured.ongoing or first < measured.growth.until)
-    return inspection.process == measured.evidence.samples[-1].process and (overlaps or bool(inspection.sites))
+    is_own = (inspection.process, inspection.phase) == measured.evidence.samples[-1].key
+    return is_own and (overlaps or bool(inspection.sites))
 
 
 def _interval(inspection: Inspection, measured: Measured) -> tuple[int, int]:

@@ -8,13 +8,14 @@ import msgspec
 
 from fitguard.analysis.assess import NO_EPOCH, SAMPLES_MISSING, assess
 from fitguard.analysis.combine import combine
-from fitguard.analysis.epochs import EpochCount
-from fitguard.analysis.series import Series
-from fitguard.schema.enums import Ending, Policy, Resource, StopReason, Verdict
-from fitguard.schema.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY, EXIT_REGRESSION
-from fitguard.schema.findings import Assessment, Remark
-from fitguard.schema.history import PastRun
-from fitguard.schema.records import (
+from fitguard.analysis.findings import Assessment
+from fitguard.analysis.series import EpochCount, Series
+from fitguard.checkpoints.fingerprints import SavedInputs
+from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY, EXIT_REGRESSION
+from fitguard.journal.enums import Ending, Resource, StopReason, Verdict
+from fitguard.journal.observations import Remark
+from fitguard.journal.past import PastRun
+from fitguard.journal.records import (
     Attempt,
     Compared,
     End,
@@ -32,14 +33,14 @@ from fitguard.schema.records import (
     Sample,
     Saved,
     ScriptRun,
+    SeriesKey,
     Start,
     Stop,
     Thresholds,
     Tracked,
     Workload,
 )
-from fitguard.schema.saved_inputs import SavedInputs
-from fitguard.schema.settings import Settings, with_monitors
+from fitguard.settings.settings import Policy, Settings, with_monitors
 
 _NEAR_LIMIT = 0.75
 _NO_PYTHON = (
@@ -51,7 +52,7 @@ _NO_PYTHON = (
 class Run:
     def __init__(self, start: Start) -> None:
         self.start = start
-        self.series: dict[str, Series] = {}
+        self.series: dict[SeriesKey, Series] = {}
         self.framework: dict[str, Any] = {}
         self.workload: dict[str, Any] = {}
         self.inspections: list[Inspection] = []
@@ -82,6 +83,8 @@ class Run:
         self._resized_to: int | None = None
         self._marks: set[str] = set()
         self._count = EpochCount()
+        # Counts the records that can change the live verdict, or where it is shown.
+        self.news_count = 0
         self.stop: Stop | None = None
         self.end: End | None = None
 
@@ -107,75 +110,79 @@ class Run:
 
     def settings_of(self, process: str, given: Settings) -> Settings:
         """The run's settings, with those of the script's own monitor for what the user did not give."""
-        own = self._monitors.get(process.partition("/")[0])
+        own = self._monitors.get(process)
         return with_monitors(given, own) if own else given
 
     def _add_sample(self, sample: Sample) -> None:
-        if sample.process not in self.series:
-            self.series[sample.process] = Series(sample.process)
+        if sample.key not in self.series:
+            self.series[sample.key] = Series(*sample.key)
             self.attempt_processes.add(sample.process)
-            if sample.scoring:
-                self._scoring.setdefault(sample.process.partition("/")[0], []).append(self.series[sample.process])
-        self.series[sample.process].add(sample)
-        for predictions in self._scoring.get(sample.process, ()):
+            if sample.phase.number:
+                self._scoring.setdefault(sample.process, []).append(self.series[sample.key])
+        self.series[sample.key].add(sample)
+        for predictions in () if sample.phase.number else self._scoring.get(sample.process, ()):
             predictions.note_later_training(sample)
         if sample.ends_epoch:
             self._count.add(sample)
 
     def extend(self, records: Iterable[Record]) -> None:
         for record in records:
-            self.inputs.add(record)
-            match record:
-                case Sample():
-                    self._add_sample(record)
-                case Thresholds():
-                    self._monitors[record.process] = record.settings
-                case Attempt():
-                    self.attempt = record
-                    self.stop = self.end = self.exhausted = self._resized_to = None
-                    self.progressed = False
-                    self.restarts += record.restart
-                    self.attempt_processes = set()
-                case Saved():
-                    self.progressed |= record.mark not in self._marks
-                    self._marks.add(record.mark)
-                case Inspection():
-                    self.inspections.append(record)
-                case Profile():
-                    self.profiles[record.process, record.name] = record
-                case Workload():
-                    self.workload |= record.facts
-                case Review():
-                    self.remarks = record.remarks
-                case Peak() if record.size > (self.peak or 0):
-                    self.peak = record.size
-                    self.processes_at_peak = record.processes
-                case History():
-                    self.history = record.runs
-                case Compared():
-                    self.compared = record
-                case Resized():
-                    self._resized_to = record.limit
-                case Framework():
-                    self.framework = record.facts
-                case Fault() if record not in self.faults:
-                    self.faults.append(record)
-                case ScriptRun():
-                    self.script_runs.append(record)
-                case Pythons():
-                    self.pythons = record
-                case Tracked(run_id=str() as run_id):
-                    self.mlflow_run_id = run_id
-                    self.mlflow_run_ids.add(run_id)
-                    self.mlflow_url = record.url
-                case Stop():
-                    self.stop = self.stop or record
-                    if record.reason == StopReason.MEMORY:
-                        self.out_of_memory |= dict.fromkeys(self.attempt_processes, record.resource)
-                case Exhausted():
-                    self.exhausted = record
-                case End():
-                    self.end = record
+            self.add(record)
+
+    def add(self, record: Record) -> None:
+        self.inputs.add(record)
+        self.news_count += isinstance(record, (Sample, Inspection, Tracked))
+        match record:
+            case Sample():
+                self._add_sample(record)
+            case Thresholds():
+                self._monitors[record.process] = record.settings
+            case Attempt():
+                self.attempt = record
+                self.stop = self.end = self.exhausted = self._resized_to = None
+                self.progressed = False
+                self.restarts += record.restart
+                self.attempt_processes = set()
+            case Saved():
+                self.progressed |= record.mark not in self._marks
+                self._marks.add(record.mark)
+            case Inspection():
+                self.inspections.append(record)
+            case Profile():
+                self.profiles[record.process, record.name] = record
+            case Workload():
+                self.workload |= record.facts
+            case Review():
+                self.remarks = record.remarks
+            case Peak() if record.size > (self.peak or 0):
+                self.peak = record.size
+                self.processes_at_peak = record.processes
+            case History():
+                self.history = record.runs
+            case Compared():
+                self.compared = record
+            case Resized():
+                self._resized_to = record.limit
+            case Framework():
+                self.framework = record.facts
+            case Fault() if record not in self.faults:
+                self.faults.append(record)
+            case ScriptRun():
+                self.script_runs.append(record)
+            case Pythons():
+                self.pythons = record
+            case Tracked(run_id=str() as run_id):
+                self.mlflow_run_id = run_id
+                self.mlflow_run_ids.add(run_id)
+                self.mlflow_url = record.url
+            case Stop():
+                self.stop = self.stop or record
+                if record.reason == StopReason.MEMORY:
+                    self.out_of_memory |= dict.fromkeys(self.attempt_processes, record.resource)
+            case Exhausted():
+                self.exhausted = record
+            case End():
+                self.end = record
 
 
 def _training_done(series: Series) -> tuple[bool, int, int]:
@@ -189,7 +196,7 @@ def assess_run(run: Run, settings: Settings, end: End | None = None) -> Assessme
         exhausted = dict.fromkeys(run.attempt_processes, Resource.MEMORY) | exhausted
     assessed = [
         (series, assess(series, run.settings_of(name, settings), run.inspections, exhausted=exhausted.get(name)))
-        for name, series in run.series.items()
+        for (name, _), series in run.series.items()
     ]
     assessment = combine(assessed)
     has_gaps = any(series.epochs_sampled < series.epochs for series in run.series.values())

@@ -1,9 +1,10 @@
-"""The samples of one process, in memory that does not grow with the length of the run."""
+"""The samples of one process, in memory that does not grow with the length of the run, and the count of epochs."""
 
 from collections.abc import Callable
 from operator import attrgetter
 
-from fitguard.schema.records import Sample
+from fitguard.journal.enums import Unit
+from fitguard.journal.records import Sample
 
 _MAX_CELLS = 128
 
@@ -43,8 +44,11 @@ class Track:
 
 
 class Series:
-    def __init__(self, process: str) -> None:
+    """The samples of a process's training, or of one of its other phases."""
+
+    def __init__(self, process: str, phase: int = 0) -> None:
         self.process = process
+        self.phase = phase
         self.by_epoch = Track(attrgetter("epochs"))
         self.by_step = Track(attrgetter("steps"))
         self.last: Sample | None = None
@@ -66,13 +70,11 @@ class Series:
 
     @property
     def step_unit(self) -> str:
-        if self.last and self.last.by_call:
-            return "call"
-        return "second" if self.last and self.last.by_time else "step"
+        return self.last.phase.unit if self.last else Unit.STEP
 
     @property
     def is_scoring(self) -> bool:
-        return self.last is not None and self.last.scoring
+        return self.phase != 0
 
     def note_later_training(self, sample: Sample) -> None:
         if self.last:
@@ -105,3 +107,17 @@ class Series:
         # The two kinds are kept apart: between epochs an iterator's buffers are gone, and within one they are not.
         if sample.settled and not sample.traced:
             (self.by_epoch if sample.ends_epoch else self.by_step).add(sample)
+
+
+class EpochCount:
+    """The number of distinct epochs so far."""
+
+    def __init__(self) -> None:
+        self.total = 0
+
+    def add(self, sample: Sample) -> bool:
+        """Counts an epoch. False for one that is trained a second time, because the first was not saved."""
+        if sample.number is not None and sample.number <= self.total:
+            return False
+        self.total = sample.number or self.total + 1
+        return True

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fitguard.schema.enums import Resource
-from fitguard.schema.findings import COUNTED
-from fitguard.schema.records import BYTES_PER_BLOCK, Sample
+from fitguard.analysis.findings import COUNTED
+from fitguard.journal.enums import Resource
+from fitguard.journal.records import Sample
 
 Reader = Callable[[Sample], int | None]
 
@@ -33,16 +33,10 @@ def _resident_outside_heap(sample: Sample) -> int | None:
     return None if sample.anonymous is None else sample.anonymous - (sample.live or 0)
 
 
-def _mapped_outside_heap(sample: Sample) -> int | None:
-    if sample.private_mapped is None or sample.heap_reserved is None:
-        return sample.private_mapped
-    return sample.private_mapped - (sample.heap_mapped or sample.heap_reserved) - BYTES_PER_BLOCK * (sample.blocks or 0)
-
-
 # The CPU's tensor pool is tested apart, since its wandering would blur the exact figures of the rest.
 HEAP = Signal("heap", Resource.MEMORY, _heap_outside_pool)
 POOL = Signal("heap", Resource.MEMORY, lambda sample: sample.tensors, is_pool=True)
-MAPPINGS = Signal("mappings", Resource.MEMORY, _resident_outside_heap, _mapped_outside_heap)
+MAPPINGS = Signal("mappings", Resource.MEMORY, _resident_outside_heap, lambda sample: sample.mapped_outside_heap)
 _OTHERS = (
     Signal("shared", Resource.MEMORY, lambda sample: sample.shared, lambda sample: sample.other_mapped),
     Signal("workers", Resource.MEMORY, lambda sample: sample.workers, lambda sample: sample.workers_mapped),

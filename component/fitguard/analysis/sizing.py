@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from math import ceil
 
+from fitguard.analysis.findings import Finding
 from fitguard.analysis.run import Run
-from fitguard.schema.enums import Ending, Resource, Severity, Verdict
-from fitguard.schema.errors import EXIT_REGRESSION
-from fitguard.schema.findings import Finding
-from fitguard.schema.history import PastRun
-from fitguard.schema.records import End
-from fitguard.schema.sizes import MIB
+from fitguard.errors import EXIT_REGRESSION
+from fitguard.journal.enums import Ending, Resource, Severity, Verdict
+from fitguard.journal.past import PastRun
+from fitguard.journal.records import End
+from fitguard.sizes import MIB
 
 HEADROOM = 0.2
 RECENT_RUNS = 10
@@ -52,7 +52,7 @@ def exhausted_resource(run: Run, end: End) -> str | None:
 def _leaked_until_the_end(run: Run, findings: Sequence[Finding]) -> int | None:
     """What the leaks would have added in the planned epochs that their process did not train."""
     leaks = [leak for leak in findings if leak.severity == Severity.LEAK and leak.resource == Resource.MEMORY]
-    latest = run.series[leaks[0].process].last if leaks else None
+    latest = run.series[leaks[0].key].last if leaks else None
     if latest is None or latest.epochs_left is None or not leaks[0].bytes_per_epoch:
         return None
     resumed_after = (latest.number or latest.epochs) - latest.epochs

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from fitguard.frameworks.current import current_session
+from fitguard.boot.current import recorder
 
 Item = TypeVar("Item")
 
-_marking = current_session().reporter.guard("marking an epoch", loses_sample=True)
+_marking = recorder.reporter.guard("marking an epoch", loses_sample=True)
 
 
 def epoch(**metrics: float) -> None:
     """Marks the end of an epoch in a custom loop, and logs `metrics` with it. Does nothing outside `fitguard run`."""
     with _marking:
-        loop = current_session().current_loop()
+        loop = recorder.loop()
         if loop:
             loop.mark_epoch(metrics)
 
@@ -22,7 +22,7 @@ def epochs(iterable: Iterable[Item]) -> Iterator[Item]:
     """Yields from `iterable`, and marks an epoch after each item: `for epoch in fitguard.epochs(range(10)):`."""
     for item in iterable:
         with _marking:
-            loop = current_session().current_loop()
+            loop = recorder.loop()
             if loop:
                 loop.begin_marked_epoch()
         yield item

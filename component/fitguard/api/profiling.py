@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import ContextDecorator
 from typing import Any, TypeVar, overload
 
-from fitguard.frameworks.current import current_session
+from fitguard.boot.current import recorder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_profiling = current_session().reporter.guard("profiling")
+_profiling = recorder.reporter.guard("profiling")
 
 
 class _Block(ContextDecorator):
@@ -25,18 +25,18 @@ class _Block(ContextDecorator):
         return super().__call__(function)
 
     def __enter__(self) -> None:
-        if current_session().assignment:
+        if recorder.assignment:
             if self._name is None:
                 caller = sys._getframe(1)
                 self._name = f"{os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}"
             with _profiling:
-                vars(self._open).setdefault("calls", []).append(current_session().profiler.begin())
+                vars(self._open).setdefault("calls", []).append(recorder.profiler.begin())
 
     def __exit__(self, *error: object) -> None:
         calls = vars(self._open).get("calls")
         if calls:
             with _profiling:
-                current_session().profiler.end(str(self._name), calls.pop())
+                recorder.profiler.end(str(self._name), calls.pop())
 
 
 @overload
@@ -61,4 +61,4 @@ def profile(target: Any = None, /, *, name: str | None = None) -> Any:
 def _write_totals() -> None:
     """Writes the calls of the last second, which are not in the journal yet."""
     with _profiling:
-        current_session().profiler.write_totals()
+        recorder.profiler.write_totals()

@@ -1,13 +1,19 @@
 """Tools that a script calls itself. None of them is ever applied unasked."""
 
 import os
+import warnings
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-from fitguard.frameworks.current import current_session
-from fitguard.frameworks.tuning import tune
+from fitguard.boot.current import recorder
+from fitguard.errors import UsageError
+from fitguard.frameworks.environment import chosen_for_keras
+from fitguard.frameworks.keras.objects import keras_backend
+from fitguard.frameworks.patching import wrap_method
+from fitguard.frameworks.tensorflow import tuning
 from fitguard.probes import heap, process
 from fitguard.probes.host import memory_limit
-from fitguard.schema.errors import UsageError
 
 _POLICIES = {"float16": "mixed_float16", "bfloat16": "mixed_bfloat16"}
 
@@ -25,9 +31,8 @@ def optimize(
     precision = "float16" if mixed_precision is True else str(mixed_precision).strip().lower().removeprefix("mixed_")
     if mixed_precision and precision not in _POLICIES:
         raise UsageError(f'mixed_precision: {mixed_precision!r} is not a precision. Choose "float16" or "bfloat16".')
-    session = current_session()
-    applied = tune(session, gpu_memory_growth, _POLICIES.get(precision), xla)
-    session.note_workload(**{f"tuning.{name}": value for name, value in applied.items()})
+    applied = _tune(gpu_memory_growth, _POLICIES.get(precision), xla)
+    recorder.reporter.note_workload(**{f"tuning.{name}": value for name, value in applied.items()})
     return applied
 
 
@@ -35,7 +40,7 @@ def memory_usage() -> dict[str, Any]:
     """This process's memory now, in bytes. What cannot be measured is None."""
     native = heap.read()
     status = process.status(os.getpid())
-    devices = current_session().backend.device_memory()
+    devices = recorder.adapters.device_memory()
     cpu = devices.pop("cpu:0", None)
     return {
         "heap": native.in_use if native else None,
@@ -52,4 +57,27 @@ def clear() -> int:
 
     Call it between models, never inside a fit. Unlike `clear_session`, it keeps the dtype policy.
     """
-    return current_session().cleaner.clear()
+    return recorder.cleaner.clear()
+
+
+def _tune(gpu_memory_growth: bool, policy: str | None, xla: bool) -> dict[str, Any]:
+    applied: dict[str, Any] = {}
+    is_tensorflow = (keras_backend() or chosen_for_keras()) == "tensorflow"
+    if is_tensorflow:
+        applied = tuning.tune(gpu_memory_growth, policy, xla)
+    elif gpu_memory_growth:
+        warnings.warn("GPU memory growth is a setting of TensorFlow's, so it was not turned on.", stacklevel=3)
+    if not (policy or xla):
+        return applied
+    keras = tuning.keras_of_tensorflow() if is_tensorflow else import_module("keras")
+    if policy:
+        keras.mixed_precision.set_global_policy(policy)
+        applied["mixed_precision"] = policy
+    if xla:
+        wrap_method(keras.Model, "compile", _compile_with_xla)
+        applied["xla"] = True
+    return applied
+
+
+def _compile_with_xla(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return original(*args, **({} if kwargs.get("run_eagerly") else {"jit_compile": True}) | kwargs)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fitguard.schema.errors import UsageError
+from fitguard.errors import UsageError
 
 FORMAT = 1
 _STATE = "state.json"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from fitguard.checkpoints.archive import Archive, DamagedError, write_archive
+from fitguard.errors import UsageError
 
 Name = TypeVar("Name", str, Path)
 Opened = TypeVar("Opened")
@@ -64,3 +65,7 @@ class FitFolder:
     def _epoch_files(self) -> list[tuple[tuple[int, int], Path]]:
         matches = ((_OURS.fullmatch(path.name), path) for path in self._folder.glob("fitguard-fit*"))
         return sorted(((int(match[1]), int(match[2])), path) for match, path in matches if match)
+
+
+def another_loop(path: str) -> UsageError:
+    return UsageError(f"{path} belongs to another model or other arguments. Choose another checkpoint folder.")

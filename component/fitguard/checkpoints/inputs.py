@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from fitguard.schema import journal
-from fitguard.schema.errors import UsageError
-from fitguard.schema.fingerprints import HEAD_BYTES, head_checksum, is_code_or_settings, stamp
-from fitguard.schema.records import Input
-from fitguard.schema.saved_inputs import SavedInputs
-from fitguard.schema.settings import Assignment
-from fitguard.schema.sizes import KIB
+from fitguard import journal
+from fitguard.checkpoints.fingerprints import HEAD_BYTES, SavedInputs, head_checksum, is_code_or_settings, stamp
+from fitguard.errors import UsageError
+from fitguard.journal.records import Input
+from fitguard.settings.assignment import Assignment
+from fitguard.sizes import KIB
 
 _LIBRARIES = (os.path.dirname(os.__file__) + os.sep, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 _FOREIGN_FOLDERS = ("/site-packages/", "/dist-packages/", "/mlruns/", "/.git/")

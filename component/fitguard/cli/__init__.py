@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from fitguard.cli import check, compare, env, history, report, run, stress, sync
-from fitguard.schema.errors import EXIT_FAILED, EXIT_USAGE, FitguardError, UsageError
+from fitguard.cli import check, env, run, stored, stress
+from fitguard.errors import EXIT_FAILED, EXIT_USAGE, FitguardError, UsageError
 
 app = typer.Typer(
     help="Run TensorFlow and Keras training scripts, log their memory to MLflow, and fail on a leak.",
@@ -22,10 +22,10 @@ app = typer.Typer(
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command("exec", context_settings={"allow_interspersed_args": False})(run.execute)
 app.command()(env.env)
-app.command()(report.report)
-app.command()(compare.compare)
-app.command()(history.history)
-app.command()(sync.sync)
+app.command()(stored.report)
+app.command()(stored.compare)
+app.command()(stored.history)
+app.command()(stored.sync)
 app.command()(check.check)
 app.command()(stress.stress)
 

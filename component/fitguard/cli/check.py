@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fitguard.cli.options import Json
-from fitguard.schema.errors import EXIT_FAILED, UsageError
+from fitguard.errors import EXIT_FAILED, UsageError
 
 _SUFFIXES = (".py", ".ipynb")
 

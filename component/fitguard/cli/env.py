@@ -5,36 +5,34 @@ from typing import Annotated
 
 import typer
 
-from fitguard.cli.options import Experiment, Json, MemoryLimit, TrackingUri, option, typed
-from fitguard.schema.errors import EXIT_FAILED
+from fitguard.cli.options import Given, Json, option, takes
+from fitguard.errors import EXIT_FAILED
 
 
+@takes("tracking_uri", "experiment", "memory_limit")
 def env(
-    context: typer.Context,
+    given: Given,
     json: Json = False,
     connect: Annotated[
         bool,
         option("connect", None, "Try MLflow too, with a run that is then deleted. Exit 1 if that does not all work."),
     ] = False,
-    tracking_uri: TrackingUri = None,
-    experiment: Experiment = None,
-    memory_limit: MemoryLimit = None,
 ) -> None:
     """Say whether fitguard will work here: describe this environment, and any problems with it."""
+    from fitguard.boot.current import recorder
     from fitguard.frameworks.environment import facts_after_start
     from fitguard.probes.host import host_facts
     from fitguard.reports.environment import environment_report, readable_rows
     from fitguard.reports.files import to_json
+    from fitguard.settings.tracking_uri import stored_uri
     from fitguard.supervisor.request import request_here
-    from fitguard.tracking.destination import stored_uri
+    from fitguard.tracking.connection_test import try_tracking
     from fitguard.tracking.drivers import missing_for_tracking
-    from fitguard.tracking.trial import try_tracking
 
-    given = typed(context, {"tracking_uri": tracking_uri, "experiment": experiment, "memory_limit": memory_limit})
     _, settings, destination, *_ = request_here(given)
     tracking = {"uri": stored_uri(destination.uri), "missing_driver": missing_for_tracking(destination.uri)}
     facts = host_facts(settings.memory_limit) | {"tracking": tracking}
-    framework = facts_after_start()
+    framework = facts_after_start(recorder.adapters)
     if connect:
         tracking |= try_tracking(destination)
     report = environment_report(facts, framework)

@@ -1,76 +1,65 @@
-"""Options that several commands share. Each is also a FITGUARD_* variable."""
+"""Gives a command its flags from the table of options."""
 
-from pathlib import Path
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from fitguard.schema.log import show_log
+from fitguard.log import show_log
+from fitguard.settings.options import OPTIONS
+
+Command = Callable[..., None]
 
 
-def option(name: str, metavar: str | None, help: str, *, has_opposite: bool = False, **more: Any) -> Any:
+def option(name: str, metavar: str | None, help: str, *, has_opposite: bool = False) -> Any:
     """Declares `--name` together with its variable."""
     variable = "FITGUARD_" + name.upper().replace("-", "_")
     flags = f"--{name}/--no-{name}" if has_opposite else f"--{name}"
-    return typer.Option(flags, metavar=metavar, envvar=variable, help=help, show_default=False, **more)
+    return typer.Option(flags, metavar=metavar, envvar=variable, help=help, show_default=False)
 
 
-def typed(context: typer.Context, values: dict[str, Any]) -> dict[str, Any]:
-    """Those of a command's options that were on the command line."""
-    sources = {name: context.get_parameter_source(name) for name in values}
-    return {name: values[name] for name, source in sources.items() if source and source.name == "COMMANDLINE"}
+def takes(*names: str, **helps: str) -> Callable[[Command], Command]:
+    """Adds these options to a command. Its first parameter gets those that were on the command line.
+
+    An option that is given by keyword has a help text of its own.
+    """
+    helps = {name: OPTIONS[name].help for name in names} | helps
+
+    def decorate(command: Command) -> Command:
+        def with_options(context: typer.Context, **values: Any) -> None:
+            shared = {name: values.pop(name) for name in helps}
+            if shared.get("verbose"):
+                show_log()
+            command({name: value for name, value in shared.items() if _was_typed(context, name)}, **values)
+
+        first, *own = inspect.signature(command).parameters.values()
+        parameters = [first.replace(name="context", annotation=typer.Context), *own, *map(_parameter, helps.items())]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        with_options.__name__ = command.__name__
+        with_options.__doc__ = command.__doc__
+        return with_options
+
+    return decorate
 
 
-def _apply_verbose(verbose: bool) -> bool:
-    if verbose:
-        show_log()
-    return verbose
+def _parameter(named: tuple[str, str]) -> inspect.Parameter:
+    name, help = named
+    row = OPTIONS[name]
+    is_flag = row.metavar is None
+    kind = bool if is_flag else str | None if isinstance(row.default, str) else list[str] | None
+    declared = option(name.replace("_", "-"), row.metavar, help, has_opposite=is_flag and row.decides)
+    default = False if is_flag else None
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, declared]
+    )
 
 
-Output = Annotated[
-    Path | None, option("output", "DIR", "Folder for the reports. Default: a new one under ./fitguard-runs.")
-]
-TrackingUri = Annotated[
-    str | None, option("tracking-uri", "URI", "MLflow server or store. Default: MLFLOW_TRACKING_URI, else ./mlflow.db.")
-]
-Experiment = Annotated[str | None, option("experiment", "NAME", "MLflow experiment, created if need be.")]
-RunName = Annotated[str | None, option("run-name", "NAME", "Name of the MLflow run. Default: the script's name.")]
-Tolerance = Annotated[
-    str | None, option("tolerance", "SIZE", "Sustained growth per epoch that still passes. Default: 256KiB.")
-]
-AllowGrowth = Annotated[
-    str | None,
-    option(
-        "allow-growth",
-        "SIZE",
-        "Total sustained growth that still passes. Default: 1% of the live heap after warm-up, at least 4MiB.",
-    ),
-]
-MemoryLimit = Annotated[
-    str | None,
-    option("memory-limit", "SIZE", "Default, and at most: the container's limit, else the machine's memory."),
-]
-Strict = Annotated[
-    bool, option("strict", None, "Fail explained growth too, such as results that are read later.", has_opposite=True)
-]
-Accept = Annotated[
-    list[str] | None,
-    option(
-        "accept",
-        "WHAT[=SIZE]",
-        "Let a known leak through: a holder, a cause's name or FILE:LINE, and with SIZE only up to that total. "
-        "Repeatable.",
-    ),
-]
-RequireVerdict = Annotated[
-    bool, option("require-verdict", None, "Fail an inconclusive run too, with exit code 24.", has_opposite=True)
-]
-MaxRegression = Annotated[
-    str | None,
-    option("max-regression", "SHARE", "How far the peak may lie above the baseline's. Default: 10%. 64MiB always may."),
-]
-PeakBudget = Annotated[str | None, option("peak-budget", "SIZE", "The highest peak that passes. Above it, exit 25.")]
-RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's output or checkpoint folder.")]
+def _was_typed(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
+
+
+Given = dict[str, Any]
 Json = Annotated[bool, option("json", None, "Print JSON.")]
-# It takes effect while it is parsed, so a command only has to declare it.
-Verbose = Annotated[bool, option("verbose", None, "Log what fitguard does and decides.", callback=_apply_verbose)]

@@ -7,26 +7,29 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from fitguard.frameworks.backend import AllFrameworks, blind_probes
-from fitguard.frameworks.patches import FRAMEWORK_LIBRARIES
-from fitguard.frameworks.private_names import is_imported
-from fitguard.schema.redaction import redact
+from fitguard.frameworks.patching import blind_probes
+from fitguard.inspection.adapter import Adapters
+from fitguard.libraries import FRAMEWORKS, RUNTIMES, is_imported
+from fitguard.redaction import redact
 
 
-def facts_after_start() -> dict[str, Any]:
+def facts_after_start(adapters: Adapters) -> dict[str, Any]:
     """Imports the framework and reads its facts, with its devices started as a script would find them."""
-    frameworks = AllFrameworks()
-    chosen = frameworks.known.get(chosen_for_keras(), frameworks.tensorflow)
+    name = chosen_for_keras()
+    chosen = adapters.of(name)
     try:
         chosen.start()
     except Exception as error:
-        if chosen is frameworks.tensorflow and isinstance(error, ModuleNotFoundError) and error.name == chosen.name:
+        if name == "tensorflow" and isinstance(error, ModuleNotFoundError) and error.name == name:
             return {"tensorflow": None}
         return {"framework": chosen.title, "import_error": redact(str(error))}
-    if chosen is not frameworks.tensorflow:
+    if name != "tensorflow":
         with suppress(ImportError):
             import_module("keras")
-    return frameworks.facts() | {"blind_probes": blind_probes(filter(is_imported, FRAMEWORK_LIBRARIES))}
+    blind = [
+        probe for library in filter(is_imported, FRAMEWORKS) for probe in blind_probes(library, adapters.of(library))
+    ]
+    return adapters.facts() | {"blind_probes": blind}
 
 
 def chosen_for_keras() -> str:
@@ -35,4 +38,5 @@ def chosen_for_keras() -> str:
     with suppress(OSError, ValueError, KeyError, TypeError):
         home = os.environ.get("KERAS_HOME") or os.path.expanduser("~/.keras")
         stored = str(json.loads(Path(home, "keras.json").read_bytes())["backend"])
-    return os.environ.get("KERAS_BACKEND") or stored
+    chosen = os.environ.get("KERAS_BACKEND") or stored
+    return chosen if chosen in RUNTIMES else RUNTIMES[0]

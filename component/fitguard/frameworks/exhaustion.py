@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from fitguard.schema.enums import Resource
+from fitguard.journal.enums import Resource
 
 # TensorFlow's and JAX's error also stands for a full disk, a quota, or too many open files.
 _OF_MEMORY = re.compile(r"\bOOM\b|out of memory|allocate memory", re.IGNORECASE)

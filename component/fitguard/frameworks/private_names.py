@@ -7,6 +7,8 @@ import sys
 from functools import cache
 from typing import Any
 
+from fitguard.libraries import is_imported
+
 _CONTEXT = "tensorflow.python.eager.context:"
 _DATA = "tensorflow.python.data.ops."
 _DATASET = _DATA + "dataset_ops:DatasetV2."
@@ -73,12 +75,6 @@ _SINCE = {"prefetching": (2, 17)}
 
 def library_of(name: str) -> str:
     return name.partition(":")[0].partition(".")[0]
-
-
-def is_imported(library: str) -> bool:
-    """Whether the library's import has come to its end."""
-    module = sys.modules.get(library)
-    return module is not None and not getattr(getattr(module, "__spec__", None), "_initializing", False)
 
 
 def works(probe: str) -> bool:

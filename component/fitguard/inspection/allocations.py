@@ -9,10 +9,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from fitguard.inspection.user_code import is_own_file, is_user_file, printable
-from fitguard.schema.findings import Location
-from fitguard.schema.imports import own_imports
-from fitguard.schema.observations import Site
+from fitguard.imports import own_imports
+from fitguard.journal.observations import Location, Site
+from fitguard.source.user_code import is_own_file, is_user_file, printable
 
 _MOST_SECONDS = 0.2
 _MOST_SITES = 8

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fitguard.inspection import objects
+from fitguard.inspection.adapter import Adapters
 from fitguard.inspection.caps import cap_of_keys, cap_of_type
-from fitguard.inspection.framework import FrameworkObjects
 from fitguard.inspection.kinds import Kinds
 from fitguard.inspection.reachable import Reached, Walk
 from fitguard.inspection.retained_sizes import ItemSize, RetainedSizes
-from fitguard.schema.observations import GRAPHS, NATIVE_KINDS, Holder, Reading
+from fitguard.journal.observations import GRAPHS, NATIVE_KINDS, Holder, Reading
 
 _MOST_SECONDS = 0.1
 _MOST_REPORTED = 12
@@ -44,20 +44,20 @@ class _Sizes(NamedTuple):
 class Holders:
     """Remembers sizes and ids, never the objects: it must not keep anything alive."""
 
-    def __init__(self, framework: FrameworkObjects) -> None:
-        self._framework = framework
+    def __init__(self, adapters: Adapters) -> None:
+        self._adapters = adapters
         self._sizes: dict[_Place, _Sizes] = {}
         self._named: set[int] = set()
 
     def growth(self, walk: Walk) -> list[Grown]:
         ours = Counter(id(part) for found in walk.reached for part in (found.value, found.parent))
-        retained = RetainedSizes(self._framework, ours, walk.named & self._named)
+        retained = RetainedSizes(self._adapters, ours, walk.named & self._named)
         self._named = walk.named
         groups: defaultdict[_Place, list[Reached]] = defaultdict(list)
         for found in walk.reached:
             groups[found.path, found.within].append(found)
         before = self._sizes
-        kinds = Kinds(self._framework)
+        kinds = Kinds(self._adapters)
         self._sizes = {
             place: self._measured(group, place not in walk.unfinished, retained, kinds)
             for place, group in groups.items()
@@ -81,8 +81,8 @@ class Holders:
             if size is None and kinds.of(found.value) == "tables" and not found.within:
                 size = retained.whole(found.value)
             elif size is None and kinds.of(found.value) == GRAPHS and not found.within:
-                size = self._framework.graph_bytes(found.value)
-            sizes[id(found.value)] = objects.payload(found.value, self._framework) or 0 if size is None else size
+                size = sum(adapter.graph_bytes(found.value) for adapter in self._adapters)
+            sizes[id(found.value)] = objects.payload(found.value, self._adapters) or 0 if size is None else size
         return _Sizes(sum(found.scale * sizes[id(found.value)] for found in group), sizes, is_whole)
 
     def _grown(

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from fitguard.inspection import objects
-from fitguard.inspection.framework import FrameworkObjects
+from fitguard.inspection.adapter import Adapters
 from fitguard.inspection.holders import Grown, Holders
 from fitguard.inspection.kinds import count_kinds
 from fitguard.inspection.other_threads import other_threads_paused
 from fitguard.inspection.reachable import Reached, Walk
 from fitguard.inspection.roots import library_roots, user_modules, user_roots
 from fitguard.inspection.usage import add_usage
-from fitguard.inspection.user_code import cell_name, user_files
-from fitguard.inspection.user_source import UserSource, lines_around
-from fitguard.schema.observations import NATIVE_KINDS, Event, Site
-from fitguard.schema.records import Inspection
+from fitguard.journal.observations import NATIVE_KINDS, Event, Site
+from fitguard.journal.records import Inspection
+from fitguard.source.user_code import cell_name, user_files
+from fitguard.source.user_source import UserSource, lines_around
 
 _USER_SECONDS = 0.1
 _LIBRARY_SECONDS = 0.04
@@ -28,10 +28,11 @@ _ALLOCATING_NAME = re.compile(r"alloc|memalign|dup$")
 
 
 class Inspector:
-    def __init__(self, process: str, framework: FrameworkObjects) -> None:
-        self._framework = framework
+    def __init__(self, process: str, adapters: Adapters, phase: int = 0) -> None:
+        self._adapters = adapters
         self._process = process
-        self._holders = Holders(framework)
+        self._phase = phase
+        self._holders = Holders(adapters)
         self._counts: dict[str, int] = {}
         self._tally: Counter[Event] = Counter()
         self._position: tuple[int, int] | None = None
@@ -45,7 +46,7 @@ class Inspector:
         with other_threads_paused():
             grown, others = self._walk(modules)
             files = user_files()
-        if self._framework.read_sizes():
+        if sum(adapter.read_sizes() for adapter in self._adapters):
             self._holders = holders_before
             del grown, others  # Their references would lower the retained sizes.
             with other_threads_paused():
@@ -56,8 +57,8 @@ class Inspector:
         counts_before = self._counts
         tally_before = self._tally
         self._position = epochs, steps
-        self._counts = count_kinds([found.value for found in others], self._framework)
-        self._tally = self._framework.tally()
+        self._counts = count_kinds([found.value for found in others], self._adapters)
+        self._tally = self._adapters.events.tally.copy()
         if before is None:
             return None
         source = UserSource(files)
@@ -72,6 +73,7 @@ class Inspector:
         return _with_source(
             Inspection(
                 process=self._process,
+                phase=self._phase,
                 epochs=(before[0], epochs),
                 steps=(before[1], steps),
                 holders=[one.holder for one in grown],
@@ -84,12 +86,12 @@ class Inspector:
 
     def _walk(self, modules: dict[str, Any]) -> tuple[list[Grown], list[Reached]]:
         """Returns what grew, and what is not opened. Only this part refers to the script's arrays."""
-        walk = Walk(self._framework)
-        walk.follow(user_roots(modules, self._framework), _USER_SECONDS)
+        walk = Walk(self._adapters)
+        walk.follow(user_roots(modules, self._adapters), _USER_SECONDS)
         walk.follow(library_roots(modules), _LIBRARY_SECONDS)
         grown = self._holders.growth(walk)
         least = _LEAST_SHARE * max((one.holder.size for one in grown), default=0)
-        closed = (objects.FOREIGN_FUNCTION, *self._framework.opaque_types())
+        closed = (objects.FOREIGN_FUNCTION, *self._adapters.opaque_types())
         return (
             [one for one in grown if one.holder.size >= least or one.holder.contents[0] in NATIVE_KINDS],
             [found._replace(parent=None) for found in walk.reached if objects.is_a(found.value, closed)],

@@ -7,9 +7,9 @@ breaks, and reading it writes to every object, which copies the pages that a for
 import threading
 from typing import Any
 
-from fitguard.inspection.framework import FrameworkObjects
+from fitguard.inspection.adapter import Adapters
 from fitguard.inspection.objects import first_kind, loaded
-from fitguard.schema.observations import GRAPHS
+from fitguard.journal.observations import GRAPHS
 
 _KINDS = (
     ("arrays", "numpy", "ndarray"),
@@ -30,22 +30,23 @@ _KINDS = (
 class Kinds:
     """Looks each class up once. One lasts for one inspection, so that it keeps no class alive."""
 
-    def __init__(self, framework: FrameworkObjects) -> None:
-        self._framework = framework
+    def __init__(self, adapters: Adapters) -> None:
+        self._adapters = adapters
+        self._kinds = [*(kind for adapter in adapters for kind in adapter.kinds), *_KINDS]
         self._known: dict[int, str | None] = {}
 
     def of(self, value: object) -> str | None:
         cls = type(value)
         if id(cls) not in self._known:
-            self._known[id(cls)] = self._framework.kind_of(cls) or first_kind(cls, _KINDS)
+            self._known[id(cls)] = first_kind(cls, self._kinds)
         kind = self._known[id(cls)]
-        return GRAPHS if kind == "tensors" and self._framework.holds_graph(value) else kind
+        return GRAPHS if kind == "tensors" and any(adapter.holds_graph(value) for adapter in self._adapters) else kind
 
 
-def count_kinds(reached: list[Any], framework: FrameworkObjects) -> dict[str, int]:
+def count_kinds(reached: list[Any], adapters: Adapters) -> dict[str, int]:
     figures = loaded("matplotlib._pylab_helpers", "Gcf")
     return {
-        **framework.counts(reached),
+        **{kind: count for adapter in adapters for kind, count in adapter.counts(reached).items()},
         "figures": len(figures.figs) if figures else 0,
         "log handlers": len(loaded("logging", "_handlerList") or ()),
         "threads": threading.active_count(),

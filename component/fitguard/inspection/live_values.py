@@ -12,7 +12,7 @@ from typing import Any
 from fitguard.inspection import objects
 from fitguard.inspection.objects import is_a
 from fitguard.inspection.roots import locals_of, running_frames
-from fitguard.lint.holders.source import Function, Source, first_line, last_name
+from fitguard.source.parsed import Function, Source, first_line, last_name
 
 _UNKNOWN = object()
 _DEEPEST = 8

@@ -4,6 +4,7 @@ import collections
 import ctypes
 import functools
 import gc
+import math
 import mmap
 import sys
 from collections.abc import Iterable
@@ -12,7 +13,7 @@ from itertools import islice
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
-from fitguard.inspection.framework import FrameworkObjects
+from fitguard.inspection.adapter import Adapters
 
 LRU_CACHE: Any = type(functools.lru_cache(lambda: None))
 FOREIGN_FUNCTION: Any = ctypes.CFUNCTYPE(None).__base__
@@ -136,12 +137,12 @@ def _storage(kind: type) -> list[tuple[str, Any]]:
     return list(found.items())
 
 
-def payload(value: Any, framework: FrameworkObjects) -> int | None:
+def payload(value: Any, adapters: Adapters) -> int | None:
     """The bytes of data in an array, tensor, string, image or mapping of memory. None for anything else."""
     array = array_type()
     if is_a(value, array):
         return int(array.nbytes.__get__(value))
-    tensor_bytes = framework.tensor_bytes(value)
+    tensor_bytes = adapters.tensor_bytes(value)
     if tensor_bytes is not None:
         return tensor_bytes
     if is_a(value, mmap.mmap):
@@ -152,3 +153,7 @@ def payload(value: Any, framework: FrameworkObjects) -> int | None:
         return int(value.size[0] * value.size[1] * (1 if value.mode in ("1", "L", "P") else 4))
     kind = next((kind for kind in _BUFFERS if is_a(value, kind)), None)
     return int(kind.__len__(value)) if kind else None
+
+
+def parameter_count(variables: Iterable[Any]) -> int:
+    return sum(math.prod(size or 0 for size in variable.shape) for variable in variables)

@@ -10,12 +10,12 @@ from types import FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from fitguard.inspection import objects
-from fitguard.inspection.framework import FrameworkObjects
+from fitguard.inspection.adapter import Adapters
 from fitguard.inspection.kinds import Kinds
 from fitguard.inspection.objects import is_a
 from fitguard.inspection.roots import Origin, Root, variables_of
-from fitguard.inspection.user_code import is_user_class, is_user_file
-from fitguard.lint.holders.source import Binding
+from fitguard.source.parsed import Binding
+from fitguard.source.user_code import is_user_class, is_user_file
 
 _MOST_OBJECTS = 50_000
 _VISITS_BETWEEN_CLOCKS = 32
@@ -48,15 +48,15 @@ class Reached(NamedTuple):
 class Walk:
     """Finds collections, caches, arrays, tensors, tables and C functions, nearest first, each once."""
 
-    def __init__(self, framework: FrameworkObjects) -> None:
+    def __init__(self, adapters: Adapters) -> None:
         self.reached: list[Reached] = []
         # The ids of what has a name of its own, outside any collection.
         self.named: set[int] = set()
         # What there was no time or room left for, by its path and the paths around it.
         self.unfinished: set[tuple[str, tuple[str, ...]]] = set()
-        self._framework = framework
-        self._kinds = Kinds(framework)
-        self._leaves = (objects.FOREIGN_FUNCTION, *framework.opaque_types())
+        self._adapters = adapters
+        self._kinds = Kinds(adapters)
+        self._leaves = (objects.FOREIGN_FUNCTION, *adapters.opaque_types())
         self._bindings: dict[int, list[Binding]] = {}
 
     def follow(self, roots: Iterable[Root], seconds: float) -> None:
@@ -83,7 +83,7 @@ class Walk:
         if not here.within and not here.origin.library:
             self.named.add(id(value))
         count = objects.length(value)
-        is_data = objects.payload(value, self._framework) is not None or self._kinds.of(value) == "tables"
+        is_data = objects.payload(value, self._adapters) is not None or self._kinds.of(value) == "tables"
         if count is not None or is_data or is_a(value, self._leaves):
             self.reached.append(here)
             if count is None:

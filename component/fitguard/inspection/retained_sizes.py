@@ -12,11 +12,11 @@ from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from fitguard.inspection import objects
-from fitguard.inspection.framework import TENSOR_OVERHEAD, FrameworkObjects
+from fitguard.inspection.adapter import TENSOR_OVERHEAD, Adapters
 from fitguard.inspection.kinds import Kinds
 from fitguard.inspection.objects import is_a
-from fitguard.schema.observations import GRAPHS, NATIVE_KINDS
-from fitguard.schema.records import BYTES_PER_BLOCK
+from fitguard.journal.observations import GRAPHS, NATIVE_KINDS
+from fitguard.journal.records import BYTES_PER_BLOCK
 
 _NEVER_OWNED = (type, ModuleType, BuiltinFunctionType, CodeType)
 _MOST_OBJECTS = 3000
@@ -52,16 +52,16 @@ class _Met(NamedTuple):
 
 
 class RetainedSizes:
-    def __init__(self, framework: FrameworkObjects, ours: Mapping[int, int], lasting: Container[int]) -> None:
+    def __init__(self, adapters: Adapters, ours: Mapping[int, int], lasting: Container[int]) -> None:
         """`ours` counts the inspection's own references, by id. The script's variables keep `lasting` alive anyway."""
-        self._framework = framework
-        self._kinds = Kinds(framework)
+        self._adapters = adapters
+        self._kinds = Kinds(adapters)
         self._ours = ours
         self._lasting = lasting
 
     def item_of(self, holder: Any, sample: int) -> ItemSize:
         """The mean size of a collection's newest items."""
-        graph = _Graph(self._framework, self._kinds, self._lasting, id(holder))
+        graph = _Graph(self._adapters, self._kinds, self._lasting, id(holder))
         count = graph.add_items(holder, sample)
         item = graph.item_size(max(1, count), self._ours)
         has_keys = is_a(holder, (dict, set, objects.LRU_CACHE))
@@ -69,7 +69,7 @@ class RetainedSizes:
 
     def whole(self, value: Any) -> int:
         """All that a table or another object of a library's holds."""
-        graph = _Graph(self._framework, self._kinds, (), 0)
+        graph = _Graph(self._adapters, self._kinds, (), 0)
         graph.add_root(value)
         return round(graph.item_size(1, self._ours).size)
 
@@ -77,8 +77,8 @@ class RetainedSizes:
 class _Graph:
     """The objects that some items reach, each with the references that it gets from among them."""
 
-    def __init__(self, framework: FrameworkObjects, kinds: Kinds, lasting: Container[int], holder: int) -> None:
-        self._framework = framework
+    def __init__(self, adapters: Adapters, kinds: Kinds, lasting: Container[int], holder: int) -> None:
+        self._adapters = adapters
         self._kinds = kinds
         self._lasting = lasting
         self._holder = holder
@@ -144,7 +144,7 @@ class _Graph:
                 sample = array.flat.__get__(value)[:_SAMPLED_ITEMS].tolist()
                 return sample, array.size.__get__(value) / max(1, len(sample))
             return [base], 1
-        if objects.payload(value, self._framework) is not None:
+        if objects.payload(value, self._adapters) is not None:
             return [], 1
         if type(value) is FunctionType:
             return [value.__closure__, value.__defaults__], 1
@@ -172,12 +172,12 @@ class _Graph:
         if kind:
             table = kind.__sizeof__(value) - kind.__basicsize__
             return BYTES_PER_BLOCK + (table if table > _LARGEST_SMALL_OBJECT else BYTES_PER_BLOCK * (kind is not tuple))
-        data = objects.payload(value, self._framework) or 0
+        data = objects.payload(value, self._adapters) or 0
         if is_a(value, objects.array_type()):
             base = objects.array_type().base.__get__(value)
-            is_view = base is not None and objects.payload(base, self._framework) is not None
+            is_view = base is not None and objects.payload(base, self._adapters) is not None
             return 2 * BYTES_PER_BLOCK + (0 if is_view else data)
-        if self._framework.tensor_bytes(value) is not None:
+        if self._adapters.tensor_bytes(value) is not None:
             return BYTES_PER_BLOCK + TENSOR_OVERHEAD + data
         return BYTES_PER_BLOCK + (data if data > _LARGEST_SMALL_OBJECT else 0)
 

@@ -9,10 +9,11 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from fitguard.inspection import objects
-from fitguard.inspection.framework import FrameworkObjects
+from fitguard.inspection.adapter import Adapters
 from fitguard.inspection.objects import is_a
-from fitguard.inspection.user_code import FRAMEWORKS, is_own_file, is_user_file, is_user_module
-from fitguard.lint.holders.source import Binding
+from fitguard.libraries import FRAMEWORKS
+from fitguard.source.parsed import Binding
+from fitguard.source.user_code import is_own_file, is_user_file, is_user_module
 
 # A larger package takes too long to look through.
 _MOST_MODULES = 80
@@ -57,7 +58,7 @@ def running_frames() -> list[tuple[FrameType, bool]]:
     ]
 
 
-def user_roots(modules: dict[str, Any], framework: FrameworkObjects) -> Iterator[Root]:
+def user_roots(modules: dict[str, Any], adapters: Adapters) -> Iterator[Root]:
     for name, module in modules.items():
         prefix = "" if name in ("__main__", "__mp_main__") else f"{name}."
         file = vars(module).get("__file__") or ""
@@ -67,11 +68,12 @@ def user_roots(modules: dict[str, Any], framework: FrameworkObjects) -> Iterator
         if is_user_file(frame.f_code.co_filename):
             yield from (root._replace(origin=Origin(in_thread=in_thread)) for root in variables_of(frame))
     frames = [frame for frame, _ in running]
-    for value in framework.unnamed_roots(frames, locals_of):
-        if objects.payload(value, framework) is None:
-            yield Root(type(value).__name__, value)
-    for outputs, batches in framework.outputs_so_far(frames, locals_of):
-        yield Root("predict().outputs", outputs, origin=Origin(batches=batches or 0))
+    for adapter in adapters:
+        for value in adapter.unnamed_roots(frames, locals_of):
+            if objects.payload(value, adapters) is None:
+                yield Root(type(value).__name__, value)
+        for outputs, batches in adapter.outputs_so_far(frames, locals_of):
+            yield Root("predict().outputs", outputs, origin=Origin(batches=batches or 0))
     for thread in threading.enumerate():
         if thread is not threading.main_thread() and thread is not threading.current_thread():
             yield Root("Thread", thread, origin=Origin(in_thread=True))

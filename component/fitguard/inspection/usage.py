@@ -8,13 +8,12 @@ from typing import Any
 
 from fitguard.inspection.holders import Grown
 from fitguard.inspection.live_values import LiveValues
-from fitguard.inspection.user_source import UserSource, location_of, parsed, repeats, statement_at
-from fitguard.lint.holders.caps import CapFinder, is_switched_off
-from fitguard.lint.holders.fields import leaves_unread
-from fitguard.lint.holders.source import Source, last_name
-from fitguard.lint.holders.uses import Role, Use, role_of
-from fitguard.schema.findings import Location
-from fitguard.schema.observations import Holder, Reading
+from fitguard.journal.observations import Holder, Location, Reading
+from fitguard.source.caps import CapFinder, is_switched_off
+from fitguard.source.fields import leaves_unread
+from fitguard.source.parsed import Source, last_name
+from fitguard.source.user_source import UserSource, location_of, parsed, repeats, statement_at
+from fitguard.source.uses import Role, Use, role_of
 
 # What is read, the most first.
 _READINGS = {

@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
+from fitguard.errors import UsageError
 from fitguard.kubeflow.encoding import encoded
-from fitguard.schema.errors import UsageError
-from fitguard.schema.sizes import KIB, format_size
+from fitguard.sizes import KIB, format_size
 
 # All inputs and the artifacts' addresses reach the pod in one argument, and Linux allows that 128 KiB.
 _MOST_BYTES = 112 * KIB

@@ -8,8 +8,8 @@ import binascii
 import re
 import zlib
 
-from fitguard.schema.errors import UsageError
-from fitguard.schema.sizes import MIB, format_size
+from fitguard.errors import UsageError
+from fitguard.sizes import MIB, format_size
 
 LONGEST_TEXT = 16 * MIB
 _PREFIX = "fitguard-encoded:"

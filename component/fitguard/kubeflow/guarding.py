@@ -10,12 +10,12 @@ from urllib.parse import quote
 from kfp import dsl, kubernetes
 from kfp.dsl import base_component, pipeline_channel, pipeline_context, placeholders, structures
 
+from fitguard.errors import UsageError
 from fitguard.kubeflow import guard_boot
 from fitguard.kubeflow.component_source import embedded_source, origin_of
 from fitguard.kubeflow.guard_step import EXECUTOR, OPTION_INPUT, REPORT_OUTPUT, VERDICT_OUTPUT, Words, variable_for
 from fitguard.kubeflow.tasks import KFP_NAMES, configure, is_auto
-from fitguard.schema.errors import UsageError
-from fitguard.schema.options import checked
+from fitguard.settings.options import checked
 
 _START = (
     "command -v python3 > /dev/null || { echo 'fitguard: add python3 and fitguard to this image.' >&2; exit 2; }"

@@ -4,25 +4,25 @@ from pathlib import Path
 from typing import Any
 
 from fitguard.analysis.sizing import recommended_memory
+from fitguard.errors import FitguardError, UsageError
+from fitguard.journal.enums import Ending
+from fitguard.journal.past import PastRun
 from fitguard.kubeflow.step import step_scratch
 from fitguard.reports import terminal
-from fitguard.schema.enums import Ending
-from fitguard.schema.errors import FitguardError, UsageError
-from fitguard.schema.history import PastRun
-from fitguard.schema.settings import parse_limit
-from fitguard.schema.sizes import as_quantity, format_size
+from fitguard.settings.options import parse_limit
+from fitguard.sizes import as_quantity, format_size
 from fitguard.supervisor.job import Job, Kind
 from fitguard.supervisor.request import request_for
 from fitguard.tracking.client import reading
 from fitguard.tracking.destination import Destination
-from fitguard.tracking.jobs import history_of_step
+from fitguard.tracking.past_runs import history_of_step
 
 
 def run_memory_step(inputs: dict[str, Any]) -> str:
     with step_scratch():
-        most = parse_limit(inputs["max_memory"].strip(), "max_memory")
-        if most is None:
+        if not inputs["max_memory"].strip():
             raise UsageError('max_memory: it is empty. Give a size, such as "16GiB".')
+        most = parse_limit(inputs["max_memory"].strip(), "max_memory")
         job = Job(target="fitguard", kind=Kind.PROGRAM, directory=Path(inputs["project"].strip()).absolute())
         request = request_for(job, {name: inputs[name] for name in ("tracking_uri", "experiment", "run_name")})
     recommended = recommended_memory(_history(request.destination, inputs["kfp_step"]))

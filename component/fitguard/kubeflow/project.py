@@ -1,4 +1,4 @@
-"""Turns the ways in which code reaches a step into a writable project root and an entry point."""
+"""Turns the ways in which code reaches a step into a writable project, an entry point and its packages."""
 
 import os
 import shutil
@@ -7,8 +7,10 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from fitguard.schema.errors import UsageError
-from fitguard.schema.sizes import GIB, format_size
+from fitguard.errors import UsageError
+from fitguard.kubeflow.guard_boot import install_beside
+from fitguard.redaction import redact
+from fitguard.sizes import GIB, format_size
 from fitguard.supervisor.job import Kind
 
 _MOST_BYTES = GIB
@@ -109,3 +111,11 @@ def _check_size(files: int, size: int) -> None:
             f"the project is too large to copy (over {_MOST_FILES} files or {format_size(_MOST_BYTES)}). "
             "Keep data out of it, or put it on a writable volume."
         )
+
+
+def install_packages(requirements: list[str], scratch: Path, directory: Path) -> dict[str, str]:
+    """Installs the requirements, and returns the variables under which the script finds them."""
+    try:
+        return install_beside(requirements, str(scratch), str(directory)) if requirements else {}
+    except ValueError as error:
+        raise UsageError(redact(f"packages: pip cannot install {', '.join(requirements)}: {error}")) from None

@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock
 
+from fitguard.errors import UsageError
+from fitguard.journal import JOURNAL_NAME
 from fitguard.reports import terminal
 from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.stored import load_run
-from fitguard.schema.errors import UsageError
-from fitguard.schema.journal import JOURNAL_NAME
 from fitguard.supervisor.folders import RUNS_FOLDER, copy_whole, new_run_name, refusing
 from fitguard.supervisor.resuming import holds_checkpoints
 

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from fitguard.schema.errors import UsageError
-from fitguard.schema.journal import JOURNAL_NAME
+from fitguard.errors import UsageError
+from fitguard.journal import JOURNAL_NAME
 from fitguard.supervisor.folders import RUNS_FOLDER
 
 

@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fitguard.errors import EXIT_USAGE, FolderTakenError, UsageError
+from fitguard.journal.enums import Ending
 from fitguard.kubeflow.run_folders import checkpoint_folders, clear_results, show_results
 from fitguard.reports import sentences, terminal
-from fitguard.reports.change_sentences import past_lines
 from fitguard.reports.report import Report
-from fitguard.schema.enums import Ending
-from fitguard.schema.errors import EXIT_USAGE, FolderTakenError, UsageError
+from fitguard.reports.sections import Topic, lines_of
+from fitguard.settings.tracking_uri import uri_of
 from fitguard.supervisor.folders import RUNS_FOLDER, new_run_name
 from fitguard.supervisor.job import Job
 from fitguard.supervisor.request import Request, request_for
 from fitguard.supervisor.run import supervise
-from fitguard.tracking.jobs import STEP_TAG
-from fitguard.tracking.sqlite_uri import uri_of
+from fitguard.tracking.past_runs import STEP_TAG
 
 
 class Outcome(NamedTuple):
@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
         """The findings with their lines and fixes, and where the run is in MLflow."""
         is_kept = self.request.destination.is_store_given or self.report.mlflow_url
         address = sentences.mlflow_sentence(self.report) if is_kept else None
-        return " ".join(filter(None, [*sentences.assessment_lines(self.report), *past_lines(self.report), address]))
+        return " ".join(filter(None, [*lines_of(self.report, Topic.HEADLINE, Topic.FINDINGS, Topic.PAST), address]))
 
     def hand_on_report(self, path: Path, uri: str) -> None:
         if (self.folder / "report.html").exists():

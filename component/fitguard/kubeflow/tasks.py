@@ -4,7 +4,7 @@ from typing import Any
 
 from kfp import dsl, kubernetes
 
-from fitguard.schema.sizes import as_quantity, parse_size
+from fitguard.sizes import as_quantity, parse_size
 
 KFP_NAMES = {
     "kfp_run_id": dsl.PIPELINE_JOB_ID_PLACEHOLDER,

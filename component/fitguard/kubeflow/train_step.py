@@ -7,16 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fitguard import journal
+from fitguard.errors import UsageError
+from fitguard.journal.enums import Ending, Verdict
 from fitguard.kubeflow.encoding import decoded
-from fitguard.kubeflow.packages import install_packages
-from fitguard.kubeflow.project import prepare_project
+from fitguard.kubeflow.project import install_packages, prepare_project
 from fitguard.kubeflow.saved_model import SavedModel
 from fitguard.kubeflow.step import Outcome, run_step, step_scratch
 from fitguard.reports.report import Report
-from fitguard.schema import journal
-from fitguard.schema.enums import Ending, Verdict
-from fitguard.schema.errors import UsageError
-from fitguard.schema.options import DEFAULTS, as_text, checked
+from fitguard.settings.options import DEFAULTS, as_text, checked
 from fitguard.supervisor.job import Job
 from fitguard.supervisor.job_checks import check_job
 

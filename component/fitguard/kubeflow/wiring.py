@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from kfp import dsl
 from kfp.dsl import pipeline_context
 
+from fitguard.errors import UsageError
 from fitguard.kubeflow.components import DEFAULT_IMAGE, choose_memory, gate, train
 from fitguard.kubeflow.delivery import deliverable
 from fitguard.kubeflow.guard_step import REPORT_OUTPUT
 from fitguard.kubeflow.guarding import GuardedComponent, guard
 from fitguard.kubeflow.tasks import KFP_NAMES, configure, is_auto
-from fitguard.schema.errors import UsageError
-from fitguard.schema.settings import parse_limit
+from fitguard.settings.options import parse_limit
 
 # What tells the job, and where its runs are.
 _JOB_INPUTS = ("kfp_step", "tracking_uri", "experiment", "run_name", "project")
@@ -88,7 +88,7 @@ def _next_step_name() -> str:
 
 def _add_choice(job: Mapping[str, Any], max_memory: Any, image: str) -> Any:
     if isinstance(max_memory, (str, int)):
-        max_memory = str(parse_limit(str(max_memory), "max_memory") or "")
+        max_memory = str(parse_limit(max_memory, "max_memory"))
     task = choose_memory(
         max_memory=max_memory, **{name: job[name] for name in _JOB_INPUTS if job.get(name) is not None}
     )

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
+from fitguard.journal.observations import Remark
 from fitguard.lint.documents import ScriptFile, UnreadableError, check_syntax, open_document
 from fitguard.lint.rule import Edit
 from fitguard.lint.rules import RULES
 from fitguard.lint.script import Script
 from fitguard.lint.tree import LINE_END
-from fitguard.schema.findings import Remark
-from fitguard.schema.redaction import redact
+from fitguard.redaction import redact
 
 _NOQA = re.compile(r"#\s*noqa\b(?:\s*:\s*([\w\-, ]+))?", re.IGNORECASE)
 _MOST_PASSES = 10

@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from fitguard.schema.sizes import MIB, format_size
+from fitguard.sizes import MIB, format_size
 
 LARGEST_CODE = 8 * MIB
 LARGEST_NOTEBOOK = 128 * MIB

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from fitguard.lint.holders.source import Source
-from fitguard.lint.holders.uses import Project, Role, bindings_of
 from fitguard.lint.script import Script
+from fitguard.source.parsed import Source
+from fitguard.source.uses import Project, Role, bindings_of
 
 _READING = (Role.READS, Role.READS_BEST, Role.LOOKS_UP)
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from fitguard.schema.records import Checkout
+from fitguard.journal.records import Checkout
 
 _SECONDS = 5
 

@@ -11,7 +11,7 @@ import psutil
 from fitguard.probes import gpu, heap, process
 from fitguard.probes.cgroup import Cgroup, memory_cgroup
 from fitguard.probes.pressure import read_limits
-from fitguard.probes.variables import named_variables
+from fitguard.probes.software import named_variables
 
 _TENSORFLOW_BUILDS = ("tensorflow", "tensorflow-cpu", "tensorflow-rocm", "tensorflow-macos", "tf-nightly")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fitguard.probes import process
 from fitguard.probes.cgroup import Cgroup, memory_cgroup
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 
 # Room for the script to grow between two polls, and for the kernel's page tables.
 _MARGIN_SHARE = 0.005

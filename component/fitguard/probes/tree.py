@@ -1,12 +1,12 @@
 """The memory of a process tree: anonymous and shared pages, each counted once however many processes map it."""
 
 import mmap
-import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from fitguard.budget import Budget
 from fitguard.probes import process
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 
 # An error below this is worth neither an exact reading nor a step in a series that the verdict judges.
 _SLACK = 24 * MIB
@@ -53,21 +53,6 @@ def _sharing_changed(before: Figures, after: Figures | None) -> bool:
     return after is None or after.shared != before.shared or after.size < before.size - MIB
 
 
-class _Allowance:
-    """A share of time, after a first reserve of seconds."""
-
-    def __init__(self, share_of_time: float, reserve: float) -> None:
-        self._share_of_time = share_of_time
-        self._reserve = reserve
-        self._paid_off_at = 0.0
-
-    def available(self) -> bool:
-        return (self._paid_off_at - time.monotonic()) * self._share_of_time < self._reserve
-
-    def spend(self, seconds: float) -> None:
-        self._paid_off_at = max(self._paid_off_at, time.monotonic()) + seconds / self._share_of_time
-
-
 class TreeMemory:
     """Carries an exact reading forward with cheap figures, and takes another when those leave doubt.
 
@@ -75,8 +60,8 @@ class TreeMemory:
     """
 
     def __init__(self, share_of_time: float, reserve: float) -> None:
-        self._for_mappings = _Allowance(share_of_time / 2, reserve)
-        self._for_faults = _Allowance(share_of_time / 2, _RESERVE_FOR_FAULTS * reserve)
+        self._for_mappings = Budget(share_of_time / 2, reserve)
+        self._for_faults = Budget(share_of_time / 2, _RESERVE_FOR_FAULTS * reserve)
         self._total = 0
         self._then: dict[int, Figures] = {}
         self._shares: dict[int, process.Share] = {}
@@ -95,9 +80,8 @@ class TreeMemory:
             allowance = self._for_faults
         else:
             return estimate
-        started = time.thread_time()
-        exact = self.measure(now, passing)
-        allowance.spend(time.thread_time() - started)
+        with allowance.spending():
+            exact = self.measure(now, passing)
         if same_processes and abs(exact - estimate) < _SLACK:
             self._total = estimate
         return self._total

@@ -1,10 +1,11 @@
 """The sentences about a run and its past: what grew, what differs, and how much memory to ask for."""
 
+from fitguard.analysis.comparison import Change, Comparison, Difference
 from fitguard.analysis.sizing import HEADROOM
+from fitguard.journal.enums import Ending, Resource
+from fitguard.journal.past import Part
 from fitguard.reports.report import Report
-from fitguard.schema.enums import Ending, Resource
-from fitguard.schema.history import Change, Comparison, Difference, Part
-from fitguard.schema.sizes import MIB, format_size
+from fitguard.sizes import MIB, format_size
 
 _PARTS: dict[str, str] = {
     Part.FLOOR: "the floor after set-up",

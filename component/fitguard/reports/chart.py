@@ -1,15 +1,20 @@
-"""The geometry of the report's charts. The template draws them as SVG."""
+"""The curves that stand for a run, and the geometry of their charts. The template draws them as SVG."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil, floor, log10
+from operator import attrgetter
+from typing import NamedTuple
 
 from fitguard.analysis.creep import finished_peaks
+from fitguard.analysis.findings import Finding
 from fitguard.analysis.run import Run
-from fitguard.reports.curve import memory_curve
+from fitguard.analysis.signals import signals_of
+from fitguard.journal.enums import Resource, Severity
+from fitguard.journal.past import Footprint
 from fitguard.reports.report import Report
-from fitguard.schema.history import Footprint
-from fitguard.schema.sizes import GIB, MIB, format_size
+from fitguard.sizes import GIB, MIB, format_size
 
 WIDTH = 860
 HEIGHT = 280
@@ -21,6 +26,42 @@ _LEAST_RANGE = 16 * MIB
 _MOST_FIT_MARKS = 40
 
 Points = Sequence[tuple[int, float]]
+
+
+class Curve(NamedTuple):
+    """Sizes by epoch, step or second, and the positions at which one fit gives way to the next."""
+
+    label: str
+    unit: str
+    points: list[tuple[int, int]]
+    fit_changes: list[float]
+    # Set for a device, which has a limit of its own.
+    limit: int | None
+
+
+def memory_curve(run: Run, findings: list[Finding]) -> Curve | None:
+    """The signal that leaks worst, else the live heap of the process that trained longest."""
+    leak = next((finding for finding in findings if finding.severity == Severity.LEAK), None)
+    series = run.series[leak.key] if leak else run.main_series
+    if series is None:
+        return None
+    unit, track = series.axis(leak.per if leak else None)
+    samples = track.samples()
+    if leak and leak.resource != Resource.MEMORY:
+        label = leak.resource
+        read = next(signal.read for signal in signals_of(samples) if signal.name == leak.signal)
+    elif (leak and leak.signal != "heap") or (samples and samples[0].live is None):
+        label = "anonymous memory"
+        read = attrgetter("tree")
+    else:
+        label = "live heap"
+        read = attrgetter("live")
+    values = ((track.position(sample), read(sample)) for sample in samples)
+    points = [(position, value) for position, value in values if value is not None]
+    if len(points) < 2:
+        return None
+    changes = [(track.position(a) + track.position(b)) / 2 for a, b in pairwise(samples) if a.fit != b.fit]
+    return Curve(label, unit, points, changes, samples[-1].gpu_limits.get(label))
 
 
 @dataclass

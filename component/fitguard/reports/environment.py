@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fitguard.schema.sizes import format_size
+from fitguard.sizes import format_size
 
 _OLDEST_TENSORFLOW = (2, 15)
 _DEFAULT_FRAMEWORK = "TensorFlow"

@@ -17,14 +17,18 @@ def to_json(value: Any) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
-def write_reports(folder: Path, report: Report, run: Run) -> None:
+def report_files(report: Report, run: Run) -> dict[str, bytes]:
     contents = (
         to_json(report.environment),
         to_json(report),
         render_html(report, run).encode(),
         render_markdown(report).encode(),
     )
-    for name, content in zip(REPORT_NAMES, contents, strict=True):
+    return dict(zip(REPORT_NAMES, contents, strict=True))
+
+
+def write_reports(folder: Path, report: Report, run: Run) -> None:
+    for name, content in report_files(report, run).items():
         draft = folder / f".{name}.draft"
         try:
             draft.write_bytes(content)

@@ -6,13 +6,15 @@ import shlex
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
+from fitguard.analysis.comparison import Comparison
 from fitguard.analysis.run import Run
+from fitguard.journal.observations import Location
+from fitguard.journal.past import Baseline
 from fitguard.reports import change_sentences, chart, sentences
 from fitguard.reports.environment import readable_rows
 from fitguard.reports.report import Report
-from fitguard.schema.findings import Location
-from fitguard.schema.history import Baseline, Comparison
-from fitguard.schema.sizes import format_change, format_size
+from fitguard.reports.sections import Topic, sections_of
+from fitguard.sizes import format_change, format_size
 
 
 def render_html(report: Report, run: Run) -> str:
@@ -30,7 +32,7 @@ def render_html(report: Report, run: Run) -> str:
         comparison_chart=baseline and chart.comparison_chart(baseline.footprint, report.footprint),
         history_chart=chart.history_chart(report),
         excess=change_sentences.excess_title(report),
-        past_lines=change_sentences.past_lines(report),
+        closing=[section for section in sections_of(report) if section.topic in (Topic.PAST, Topic.ENDING)],
         excerpt=excerpt,
     )
 

@@ -9,17 +9,17 @@ from urllib.parse import quote
 from fitguard.analysis.job import JobVerdict, MemberState
 from fitguard.reports import sentences
 from fitguard.reports.report import Report
+from fitguard.reports.sections import Topic, lines_of
 
 _LONGEST_TAG = 4500
 
 
 def render_markdown(report: Report) -> str:
-    lines = [f"# {_plain(sentences.headline(report))}", "", _plain(shlex.join(report.command)), ""]
+    headline, *told = lines_of(report, *Topic)
+    lines = [f"# {_plain(headline)}", "", _plain(shlex.join(report.command)), ""]
     link = f" · [MLflow]({quote(report.mlflow_url, safe=':/#%?=')})" if report.mlflow_url else ""
     lines += [_plain(sentences.origin(report)) + link, ""]
-    lines += [f"- {_plain(line)}" for line in (*sentences.finding_lines(report), *sentences.closing_lines(report))]
-    lines += [f"- {_plain(tip.figure)} {_plain(tip.advice)}" for tip in report.suggestions]
-    lines += [f"- {_plain(str(remark))}" for remark in report.review]
+    lines += [f"- {_plain(line)}" for line in told]
     for leak in report.leaks:
         if leak.change and leak.locations:
             # Indented, since the user's lines could end a fenced block.

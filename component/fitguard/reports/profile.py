@@ -8,8 +8,8 @@ import msgspec
 from fitguard.analysis.run import Run
 from fitguard.analysis.sizing import round_up
 from fitguard.analysis.trend import growth_at_end
-from fitguard.schema.records import Profile, Sample
-from fitguard.schema.sizes import MIB
+from fitguard.journal.records import Profile, Sample
+from fitguard.sizes import MIB
 
 _LIMIT_STEP = 256 * MIB
 

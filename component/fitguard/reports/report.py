@@ -9,20 +9,21 @@ from typing import Any
 import msgspec
 
 from fitguard.analysis.assess import assess
-from fitguard.analysis.comparison import compare
-from fitguard.analysis.creep import trend_of
+from fitguard.analysis.comparison import Comparison, compare
+from fitguard.analysis.creep import Trend, trend_of
+from fitguard.analysis.findings import Finding
 from fitguard.analysis.footprint import footprint_of
 from fitguard.analysis.run import Run, assess_run, exit_code
 from fitguard.analysis.sizing import exhausted_resource, recommended_memory, sufficient_limit
+from fitguard.journal.enums import Ending, Severity, Verdict
+from fitguard.journal.observations import Location, Remark
+from fitguard.journal.past import Footprint, PastRun
+from fitguard.journal.records import FORMAT, Checkout, End
+from fitguard.log import log
 from fitguard.reports.environment import environment_report
 from fitguard.reports.profile import MemoryProfile, memory_profile
 from fitguard.reports.suggestions import Suggestion, suggestions
-from fitguard.schema.enums import Ending, Severity, Verdict
-from fitguard.schema.findings import Finding, Location, Remark
-from fitguard.schema.history import Comparison, Footprint, PastRun, Trend
-from fitguard.schema.log import log
-from fitguard.schema.records import FORMAT, Checkout, End
-from fitguard.schema.settings import Settings
+from fitguard.settings.settings import Settings
 
 
 class Report(msgspec.Struct, kw_only=True):
@@ -152,7 +153,7 @@ def _why_not_compared(run: Run) -> str:
 
 
 def _log_decision(report: Report, run: Run, end: End) -> None:
-    for process, series in run.series.items():
+    for (process, _), series in run.series.items():
         alone = assess(series, report.settings, run.inspections, exhausted=run.out_of_memory.get(process))
         log.debug("process %s, after %d epochs: %s. %s", process, series.epochs, alone.verdict, alone.reason or "")
     for finding in report.findings:

@@ -2,12 +2,12 @@
 
 import shlex
 
+from fitguard.analysis.findings import Assessment, Finding
 from fitguard.analysis.job import MemberState
-from fitguard.reports.change_sentences import excess_title, past_lines, sizing_sentence
+from fitguard.journal.enums import Ending, Resource, Severity, Verdict
+from fitguard.reports.change_sentences import excess_title, sizing_sentence
 from fitguard.reports.report import Report
-from fitguard.schema.enums import Ending, Resource, Severity, Verdict
-from fitguard.schema.findings import Assessment, Finding
-from fitguard.schema.sizes import format_size
+from fitguard.sizes import format_size
 
 _SUBJECTS = {
     "heap": "memory",
@@ -120,10 +120,6 @@ def unused_sentence(what: str) -> str:
 
 def assessment_lines(result: Assessment | Report) -> list[str]:
     return [headline(result), *finding_lines(result)]
-
-
-def closing_lines(report: Report) -> list[str]:
-    return [*past_lines(report), *ending_lines(report)]
 
 
 def ending_lines(report: Report) -> list[str]:

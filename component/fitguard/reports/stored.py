@@ -7,14 +7,15 @@ from typing import Any
 
 import msgspec
 
-from fitguard.analysis.run import Run, assess_run, presumed_end
+from fitguard import journal
+from fitguard.analysis.live import judge
+from fitguard.analysis.run import Run, presumed_end
+from fitguard.errors import UsageError
+from fitguard.journal.records import FORMAT
 from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
-from fitguard.schema import journal
-from fitguard.schema.errors import UsageError
-from fitguard.schema.options import DECIDING, checked, combined, from_variables
-from fitguard.schema.project_file import project_options
-from fitguard.schema.records import FORMAT
+from fitguard.settings.options import DECIDING, checked, combined, from_variables, parse_settings
+from fitguard.settings.project_file import project_options
 
 
 def load_run(folder: Path) -> Run:
@@ -29,7 +30,7 @@ def load_ended_run(folder: Path) -> Run:
     running = journal.is_being_written(folder / journal.JOURNAL_NAME)
     run = load_run(folder)
     if running and run.end is None:
-        verdict = assess_run(run, run.settings).verdict
+        verdict = judge(run).assessment.verdict
         raise UsageError(
             f"the run in {folder} is still running (epochs so far: {run.epochs}, verdict so far: {verdict}). "
             "Try again when it has ended."
@@ -43,7 +44,7 @@ def report_again(folder: Path, given: Mapping[str, Any] | None = None) -> tuple[
     run = load_ended_run(folder)
     in_file = project_options(Path.cwd())
     layers.insert(0, {name: value for name, value in in_file.items() if value != run.start.project_options.get(name)})
-    parsed = combined(*layers).settings
+    parsed = parse_settings(**combined(*layers))
     changed = {name: getattr(parsed, name) for name in DECIDING if any(name in layer for layer in layers)}
     accepted = {acceptance.what: acceptance for acceptance in (*run.settings.accept, *parsed.accept)}
     changed["accept"] = tuple(accepted.values())

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import msgspec
 
 from fitguard.analysis.run import Run
-from fitguard.schema.enums import Resource
-from fitguard.schema.records import Sample
-from fitguard.schema.sizes import MIB, format_size
+from fitguard.journal.enums import Resource
+from fitguard.journal.records import Sample
+from fitguard.sizes import MIB, format_size
 
 _TIGHT = 0.8
 _VERY_TIGHT = 0.9

@@ -13,14 +13,14 @@ from rich.text import Text
 
 from fitguard.analysis.job import MemberState
 from fitguard.analysis.run import Run
+from fitguard.journal.enums import Ending, Verdict
+from fitguard.journal.records import Start
 from fitguard.reports import sentences
-from fitguard.reports.change_sentences import excess_title, past_lines
-from fitguard.reports.curve import memory_curve
+from fitguard.reports.chart import memory_curve
 from fitguard.reports.report import Report
-from fitguard.schema.enums import Ending, Verdict
-from fitguard.schema.records import Start
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import MIB, format_size
+from fitguard.reports.sections import Topic, sections_of
+from fitguard.settings.settings import Settings
+from fitguard.sizes import MIB, format_size
 
 _COLOURS = {Verdict.CLEAN: "bold green", Verdict.LEAK: "bold red", Verdict.INCONCLUSIVE: "bold yellow"}
 _BARS = "▁▂▃▄▅▆▇█"
@@ -69,14 +69,10 @@ def print_summary(report: Report, run: Run) -> None:
     if curve:
         values = [value for _, value in curve.points]
         say(f"{curve.label} {sparkline(values)} {format_size(values[0])} to {format_size(values[-1])}")
-    say(sentences.headline(report), _COLOURS[report.verdict])
-    for line in sentences.finding_lines(report):
-        say(line)
-    is_alarming = excess_title(report) or report.not_compared or (report.trend and report.trend.rising)
-    for line in past_lines(report):
-        say(line, "yellow" if is_alarming else "")
-    for line in sentences.ending_lines(report):
-        say(line)
+    for topic, lines, is_alarming in sections_of(report):
+        style = _COLOURS[report.verdict] if topic is Topic.HEADLINE else "yellow" * is_alarming
+        for line in lines if topic is not Topic.ADVICE else ():
+            say(line, style)
 
 
 def print_peers(own: str, states: Mapping[str, MemberState]) -> None:

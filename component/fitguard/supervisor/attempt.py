@@ -4,14 +4,15 @@ import signal
 import time
 from collections.abc import Collection
 
+from fitguard.errors import EXIT_USAGE
+from fitguard.journal.enums import Ending, StopReason
+from fitguard.journal.records import End, Peak, Resized, Stop
+from fitguard.log import log
 from fitguard.probes.cgroup import memory_cgroup
-from fitguard.schema.enums import Ending, StopReason
-from fitguard.schema.errors import EXIT_USAGE
-from fitguard.schema.log import log
-from fitguard.schema.records import End, Peak, Resized, Stop
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.sizes import GIB, MIB
 from fitguard.supervisor.background import BackgroundPythons, commands_of
 from fitguard.supervisor.child import INTERRUPTS, Child
+from fitguard.supervisor.live_verdict import LiveVerdict
 from fitguard.supervisor.run_journal import RunJournal
 from fitguard.supervisor.usage import TreeUsage
 
@@ -27,14 +28,15 @@ _NORMAL_ENDINGS = (Ending.FINISHED, Ending.CRASHED)
 _OUT_OF_MEMORY = Stop(process="", reason=StopReason.MEMORY, unwinds=False)
 
 
-def follow(child: Child, journal: RunJournal, chosen_limit: int | None) -> End:
+def follow(child: Child, journal: RunJournal, verdict: LiveVerdict, chosen_limit: int | None) -> End:
     """Polls the job until it ends, records its peaks, and kills it at the limit or after a stop."""
-    watch = _Watch(child, journal, chosen_limit)
+    watch = _Watch(child, journal, verdict, chosen_limit)
     run = journal.run
     oom_kills = memory_cgroup().oom_kills()
     while (status := child.wait(watch.pause)) is None:
         watch.poll([child.pid])
     journal.catch_up()
+    verdict.update()
     if not run.stop and status == 128 + signal.SIGKILL and memory_cgroup().oom_kills() != oom_kills:
         journal.write(_OUT_OF_MEMORY)
     if _end(run.stop, status, interrupted=child.interrupted).ending in _NORMAL_ENDINGS:
@@ -55,9 +57,10 @@ def follow(child: Child, journal: RunJournal, chosen_limit: int | None) -> End:
 class _Watch:
     """One look at the job's memory and journal for each call of `poll`."""
 
-    def __init__(self, child: Child, journal: RunJournal, chosen_limit: int | None) -> None:
+    def __init__(self, child: Child, journal: RunJournal, verdict: LiveVerdict, chosen_limit: int | None) -> None:
         self._child = child
         self._journal = journal
+        self._verdict = verdict
         self.usage = TreeUsage(chosen_limit)
         self._kill_at: float | None = None
         # The time until the next poll.
@@ -77,6 +80,7 @@ class _Watch:
         if size > (run.peak or 0) + MIB:
             journal.write(Peak(size=size, processes=self.usage.largest_processes()))
         journal.catch_up()
+        self._verdict.update()
         if run.stop:
             self._kill_at = self._kill_at or time.monotonic() + (_STOP_GRACE_SECONDS if run.stop.unwinds else 0)
             if time.monotonic() >= self._kill_at:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from fitguard.schema.redaction import redact_command
+from fitguard.redaction import redact_command
 
 # A Python counts as idle once it has not worked for this long.
 _IDLE_SECONDS = 2.0

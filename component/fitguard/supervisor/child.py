@@ -15,14 +15,14 @@ from typing import Any
 
 import msgspec
 
+from fitguard.log import log
 from fitguard.probes.workers import descendants
-from fitguard.schema.log import log
-from fitguard.schema.settings import WATCH_VARIABLE, Assignment
+from fitguard.settings.assignment import WATCH_VARIABLE, Assignment
 from fitguard.supervisor import leftovers, relay
 from fitguard.supervisor.job import Job
 from fitguard.supervisor.job_control import JobControl
 
-_BOOT_FOLDER = Path(__file__).parent.parent / "startup" / "_boot"
+_BOOT_FOLDER = Path(__file__).parent.parent / "boot" / "_boot"
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PASSED_ON = (
     *INTERRUPTS,

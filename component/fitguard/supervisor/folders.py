@@ -11,13 +11,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from fitguard import journal
+from fitguard.errors import FolderTakenError, UsageError
+from fitguard.journal import JOURNAL_NAME
+from fitguard.journal.records import Start
 from fitguard.reports import terminal
 from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.stored import load_run
-from fitguard.schema import journal
-from fitguard.schema.errors import FolderTakenError, UsageError
-from fitguard.schema.journal import JOURNAL_NAME
-from fitguard.schema.records import Start
 from fitguard.supervisor.job import Job
 from fitguard.supervisor.resuming import check_resumable, holds_checkpoints
 

@@ -8,9 +8,12 @@ import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from fitguard.frameworks.patches import RUNTIMES
-from fitguard.schema.errors import UsageError
-from fitguard.schema.redaction import redact_command
+from fitguard.errors import UsageError
+from fitguard.libraries import RUNTIMES
+from fitguard.redaction import redact_command
+from fitguard.reports import terminal
+from fitguard.settings.cluster import Member, read_member
+from fitguard.settings.settings import Policy, Settings
 from fitguard.supervisor.job import Job, Kind
 
 _RUNNERS = {".sh": ["bash"], ".bash": ["bash"], ".zsh": ["zsh"], ".ipynb": ["papermill"]}
@@ -79,3 +82,19 @@ def _finds(module: str, job: Job) -> bool:
         folders = [folder for spec in specs if spec for folder in spec.submodule_search_locations or ()]
         specs = [PathFinder.find_spec(name, folders)]
     return any(specs)
+
+
+def membership(settings: Settings, checkpoints: Path | None) -> Member | None:
+    try:
+        member = read_member(os.environ.get("TF_CONFIG", ""))
+    except UsageError as error:
+        # The script may never look at it.
+        terminal.warn(f"{error}, so this run is logged by itself. Make it JSON with a `cluster` and a `task`.")
+        return None
+    if member and (checkpoints or settings.on_leak == Policy.RESTART):
+        option = "on-leak: restart" if settings.on_leak == Policy.RESTART else "checkpoint-dir: resuming"
+        raise UsageError(
+            f"{option} cannot work for one member of a distributed job (TF_CONFIG), since the others would not follow. "
+            "Leave it out, and resume with Keras' BackupAndRestore or a tf.train.CheckpointManager."
+        )
+    return member

@@ -6,8 +6,8 @@ One that cannot import fitguard cannot write to the journal either, so `sitecust
 from contextlib import suppress
 from pathlib import Path
 
-from fitguard.schema.records import Pythons
-from fitguard.schema.redaction import redact
+from fitguard.journal.records import Pythons
+from fitguard.redaction import redact
 
 
 def read_pythons(path: Path) -> Pythons:

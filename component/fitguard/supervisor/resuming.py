@@ -1,11 +1,17 @@
-"""Decides whether the run in a checkpoint folder may go on."""
+"""Decides whether the run in a checkpoint folder may go on, and works out the checksums for that."""
 
 import os
+import queue
+import threading
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from fitguard import journal
 from fitguard.analysis.run import Run, assess_run, exit_code
-from fitguard.schema.errors import FolderTakenError, UsageError
+from fitguard.checkpoints.fingerprints import name_of, rest_checksum, stamp
+from fitguard.errors import FolderTakenError, UsageError
+from fitguard.journal.records import Input, InputRest
 from fitguard.supervisor.job import Job
 
 _KEPT_AT_THE_END = 3
@@ -47,3 +53,33 @@ def prune_finished_run(folder: Path) -> None:
     ends = sorted(folder.glob("fitguard-fit*-end.ckpt"), key=lambda path: (len(path.name), path.name))
     for path in (*ends[:-_KEPT_AT_THE_END], *folder.glob("fitguard-fit*.history")):
         path.unlink()
+
+
+class LongInputs:
+    """Reads the job's long input files in a thread, so that the job does not wait for their checksums."""
+
+    def __init__(self, project: Path, journal_path: Path) -> None:
+        self._project = project
+        self._journal = journal_path
+        self._pending: queue.Queue[Input] = queue.Queue()
+        self._seen: set[tuple[str, str]] = set()
+
+    def add(self, read: Input) -> None:
+        if read.is_long and (read.file, read.stamp) not in self._seen:
+            if not self._seen:
+                threading.Thread(target=self._work, name="checksums", daemon=True).start()
+            self._seen.add((read.file, read.stamp))
+            self._pending.put(read)
+
+    def wait(self) -> None:
+        self._pending.join()
+
+    def _work(self) -> None:
+        while True:
+            read = self._pending.get()
+            path = os.path.join(self._project, name_of(read))
+            with suppress(OSError):
+                checksum = rest_checksum(path)
+                if stamp(path) == read.stamp:  # Else this is not what the job read.
+                    journal.append(self._journal, InputRest(file=read.file, stamp=read.stamp, checksum=checksum))
+            self._pending.task_done()

@@ -9,25 +9,26 @@ from pathlib import Path
 
 import msgspec
 
+from fitguard.errors import FitguardError, UsageError
+from fitguard.journal.enums import Ending, StopReason, Verdict
+from fitguard.journal.past import Baseline
+from fitguard.journal.records import FORMAT, Attempt, Compared, End, Review, Start
+from fitguard.log import log
 from fitguard.probes import host, process
 from fitguard.probes.git import checkout_at
 from fitguard.probes.pressure import read_limits
+from fitguard.redaction import redact, redact_command
 from fitguard.reports import terminal
 from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
-from fitguard.schema.enums import Ending, Policy, StopReason, Verdict
-from fitguard.schema.errors import FitguardError, UsageError
-from fitguard.schema.history import LAST, Baseline
-from fitguard.schema.log import log
-from fitguard.schema.records import FORMAT, Attempt, Compared, End, Review, Start
-from fitguard.schema.redaction import redact, redact_command
-from fitguard.schema.settings import Assignment, Settings
+from fitguard.settings.assignment import Assignment
+from fitguard.settings.settings import LAST, Policy, Settings
 from fitguard.supervisor.attempt import follow
 from fitguard.supervisor.child import Child, Signals
 from fitguard.supervisor.folders import Folders, claimed
 from fitguard.supervisor.job import Job, Kind
-from fitguard.supervisor.job_checks import check_job
-from fitguard.supervisor.membership import membership
+from fitguard.supervisor.job_checks import check_job, membership
+from fitguard.supervisor.live_verdict import LiveVerdict
 from fitguard.supervisor.pythons import read_pythons
 from fitguard.supervisor.resuming import changed_files, prune_finished_run
 from fitguard.supervisor.run_journal import RunJournal
@@ -124,6 +125,7 @@ class _Supervisor:
         output = self._folders.output
         kept_at = terminal.short_path(output) if self._job.outlives(output) else self._job.journal_address
         uploader = Uploader(self._destination, self._run, self._folders.journal, output, kept_at)
+        self._verdict = LiveVerdict(self._journal, uploader.show)
 
         def note_interrupt() -> None:
             with suppress(OSError):
@@ -229,7 +231,7 @@ class _Supervisor:
         )
         with Child(self._job, self._variables, assignment, signals) as child:
             log.debug("started %r as process %d, journal %s", self._run.start.command, child.pid, assignment.journal)
-            return follow(child, self._journal, self._chosen_limit)
+            return follow(child, self._journal, self._verdict, self._chosen_limit)
 
     def _publish(self, report: Report) -> bool:
         try:

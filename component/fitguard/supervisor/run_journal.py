@@ -3,12 +3,12 @@
 from contextlib import suppress
 from pathlib import Path
 
+from fitguard import journal
 from fitguard.analysis.run import Run
-from fitguard.reports import sentences, terminal
-from fitguard.schema import journal
-from fitguard.schema.log import log
-from fitguard.schema.records import Fault, Forecast, Input, Notice, Record, Sample, Start, Stop
-from fitguard.supervisor.long_inputs import LongInputs
+from fitguard.journal.records import Fault, Input, Notice, Record, Sample, Start, Stop
+from fitguard.log import log
+from fitguard.reports import terminal
+from fitguard.supervisor.resuming import LongInputs
 
 # An epoch may take this many times as long as the longest before it.
 _LATENESS = 2
@@ -23,7 +23,6 @@ class RunJournal:
         self.run = Run(start)
         self._reader = journal.Reader(path)
         self.largest_sample = 0
-        self._warned_of_leak = False
         self._lost_records = False
         # By pid: the time of its latest sample, and the longest wait for one.
         self._sampled: dict[int, tuple[float, float]] = {}
@@ -39,16 +38,12 @@ class RunJournal:
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Reads the new records, and tells the user of notices and of the first confirmed leak."""
+        """Reads the new records, and tells the user of notices."""
         try:
             for record in self._reader.read():
                 self.run.extend([record])
                 if isinstance(record, Notice):
                     terminal.warn(record.message)
-                elif isinstance(record, Forecast) and record.confirmed and not self._warned_of_leak:
-                    self._warned_of_leak = True
-                    growth = sentences.growth_phrase(record.leak)
-                    terminal.warn(f"leak confirmed: {growth}. {sentences.forecast_sentence(record.leak)}")
                 elif isinstance(record, Sample):
                     self.largest_sample = max(self.largest_sample, record.tree or 0)
                     self._note_sample(record)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from fitguard.schema.findings import Remark
-from fitguard.schema.redaction import redact
-from fitguard.schema.sizes import MIB
+from fitguard.journal.observations import Remark
+from fitguard.redaction import redact
+from fitguard.sizes import MIB
 
 _SECONDS = 20
 _MOST_MEMORY = 1024 * MIB

@@ -7,7 +7,7 @@ from fitguard.probes import process
 from fitguard.probes.pressure import Pressure
 from fitguard.probes.tree import Figures, TreeMemory, figures_of
 from fitguard.probes.workers import children_of_thread, descendants
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 
 _EXACT_SHARE_OF_TIME = 0.01
 _EXACT_RESERVE_SECONDS = 1.0

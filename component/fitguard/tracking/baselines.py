@@ -11,20 +11,19 @@ import msgspec
 
 from fitguard.analysis.footprint import footprint_of
 from fitguard.analysis.run import Run
+from fitguard.errors import UsageError
+from fitguard.journal import JOURNAL_NAME
+from fitguard.journal.past import Baseline, Footprint
+from fitguard.journal.records import FORMAT, Checkout, Peak, Sample, Start
+from fitguard.log import log
+from fitguard.redaction import redact
 from fitguard.reports.stored import load_ended_run
-from fitguard.schema.errors import UsageError
-from fitguard.schema.history import RUN_ID, Baseline, Footprint
-from fitguard.schema.journal import JOURNAL_NAME
-from fitguard.schema.log import log
-from fitguard.schema.records import FORMAT, Checkout, Peak, Sample, Start
-from fitguard.schema.redaction import redact
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import MIB
+from fitguard.settings.settings import RUN_ID, Settings
+from fitguard.sizes import MIB
 from fitguard.tracking.client import reading
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.failures import cause_of
-from fitguard.tracking.jobs import past_run
-from fitguard.tracking.search import found_run
+from fitguard.tracking.past_runs import found_run, past_run
 
 _ENVIRONMENT = "fitguard.env."
 # The field of a sample that each metric stands for.

@@ -1,32 +1,30 @@
 """Opens the MLflow client and our run in it."""
 
-import io
 import logging
 import os
 import re
 import sqlite3
+import sys
 import time
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from fitguard.schema.errors import FitguardError
-from fitguard.schema.records import Start
-from fitguard.schema.redaction import redact
+from fitguard.errors import FitguardError
+from fitguard.journal.records import Start
+from fitguard.redaction import redact
+from fitguard.settings.tracking_uri import NOT_UTF8, openable, uri_of
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.drivers import missing_for_tracking
 from fitguard.tracking.failures import cause_of
-from fitguard.tracking.keys import valid_key
-from fitguard.tracking.light_import import import_mlflow_for_a_server
-from fitguard.tracking.sqlite_uri import NOT_UTF8, openable, uri_of
 
 _KEY_TAG = "fitguard.journal"
 _SECONDS_BETWEEN_MIGRATIONS = 30
-_LONGEST_VALUE = 5000
 # Without it, those releases of MLflow 3 that go by it open an experiment as one of generative AI.
 _MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 _CLIENT_VARIABLES = {
@@ -38,6 +36,7 @@ _CLIENT_VARIABLES = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
 }
+_UNUSED = ("numpy", "pandas", "pyarrow", "scipy")
 
 
 def configure_client() -> None:
@@ -116,18 +115,6 @@ def find_or_create_run(client: Any, experiment_id: str, key: str, name: str, sta
     return client.create_run(experiment_id, int(start.time * 1000), {_KEY_TAG: key, **user, **tags}, name).info
 
 
-def set_tags(client: Any, run_id: str, tags: Mapping[str, str]) -> None:
-    from mlflow.entities import RunTag
-
-    client.log_batch(run_id, tags=[RunTag(valid_key(name), value[:_LONGEST_VALUE]) for name, value in tags.items()])
-
-
-def end_run(client: Any, run_id: str, status: str) -> None:
-    """Ends a run without the links that MLflow prints to stdout, which belongs to the script."""
-    with redirect_stdout(io.StringIO()):
-        client.set_terminated(run_id, status)
-
-
 def _create_store(store: Path) -> None:
     """Creates an SQLite store under another name first: one that an interrupt left half-made is useless for good."""
     from mlflow.entities import ExperimentTag
@@ -190,3 +177,29 @@ def _experiment_id(client: Any, destination: Destination) -> str:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # Another run of a sweep was faster.
                 raise
     return str(client.get_experiment_by_name(name).experiment_id)
+
+
+def import_mlflow_for_a_server() -> None:
+    """Imports MLflow with those libraries hidden, as in mlflow-skinny. They can be imported afterwards."""
+    if "mlflow" in sys.modules or _has_plugins():
+        return
+    hidden = [name for name in _UNUSED if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import_module("mlflow")
+    except ImportError:
+        # A release that needs one of them is imported anew, in full, by its first use.
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] == "mlflow"]:
+            del sys.modules[name]
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+def _has_plugins() -> bool:
+    """Whether MLflow has plugins. It would drop one that needs a hidden library."""
+    return any(
+        point.group.startswith("mlflow.") and not point.value.startswith("mlflow.")
+        for package in metadata.distributions()
+        for point in package.entry_points
+    )

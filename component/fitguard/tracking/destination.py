@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from fitguard.schema.errors import UsageError
-from fitguard.schema.redaction import redact, redact_command
-from fitguard.tracking.sqlite_uri import NOT_UTF8, SQLITE, path_in, uri_of
+from fitguard.errors import UsageError
+from fitguard.redaction import redact, redact_command
+from fitguard.settings.tracking_uri import NOT_UTF8, SQLITE, absolute_uri, path_in, stored_uri
 
 _SERVERS = ("http", "https", "postgresql", "mysql", "mssql")
 _EXAMPLES = "Give a URI such as http://localhost:5000 or sqlite:///mlflow.db."
@@ -99,11 +99,6 @@ def destination_from_journal(stored: dict[str, Any], uri: str | None) -> Destina
     )
 
 
-def stored_uri(uri: str) -> str:
-    """Returns the URI without credentials, and with an escape for each byte that is not UTF-8."""
-    return redact(NOT_UTF8.sub(lambda byte: f"%{os.fsencode(byte[0])[0]:X}", uri)).rstrip("/")
-
-
 def _checked(uri: str) -> str:
     """Returns the URI in its usual spelling, or refuses it."""
 
@@ -119,10 +114,9 @@ def _checked(uri: str) -> str:
     kind = parts.scheme.partition("+")[0]
     if kind == "sqlite":
         path = path_in(uri)
-        _, mark, query = uri.partition("?")
         if not uri.startswith(SQLITE) or not path or Path(path).is_dir():
             raise refuse("does not name a file after three slashes")
-        return f"{uri_of(path)}{mark}{query}"
+        return absolute_uri(uri)
     if kind in _SERVERS:
         if not (parts.hostname or parts.query) or " " in parts.netloc:
             raise refuse("has no valid host")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
-from fitguard.schema.redaction import redact
+from fitguard.redaction import redact
 
 _TOO_MANY_REQUESTS = 429
 _FIRST_SERVER_ERROR = 500

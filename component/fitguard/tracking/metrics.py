@@ -1,13 +1,16 @@
-"""The names under which a sample appears in MLflow."""
+"""Turns samples and reports into MLflow's metrics."""
 
 import math
+import sys
 from collections.abc import Mapping
 
+from fitguard.analysis.series import EpochCount
+from fitguard.journal.records import Attempt, Forecast, Metrics, Record, Sample
 from fitguard.reports.report import Report
-from fitguard.schema.records import Sample
-from fitguard.schema.sizes import MIB
-from fitguard.tracking.jobs import SUFFICIENT_METRIC
+from fitguard.sizes import MIB
 from fitguard.tracking.keys import Keys
+from fitguard.tracking.past_runs import SUFFICIENT_METRIC
+from fitguard.tracking.writer import Point, RunWriter
 
 # Metric name, the sample's field, the divisor, and the meaning.
 METRICS = (
@@ -29,6 +32,7 @@ METRICS = (
 CURVE = "fitguard/memory_mib"
 # Under their own names, the script's search for its best run could find ours.
 _SCRIPT_PREFIX = "fitguard/script/"
+_BY_STEP = ("live_mib", "rss_mib", "anonymous_mib")
 
 
 def memory_metrics(sample: Sample) -> dict[str, float]:
@@ -75,3 +79,66 @@ def summary_metrics(report: Report, keys: Keys) -> dict[str, float]:
             values[name] = value
             texts[name] = f"profile/{function.name[:200]}/{figure}"
     return metrics | {key: values[name] for name, key in keys.of(texts).items()}
+
+
+class Points:
+    """Turns a journal's records into points, the same ones each time that it is read."""
+
+    def __init__(self) -> None:
+        self.keys = Keys()
+        self._epochs = EpochCount()
+        self._restarts = 0
+        self._repeated = False
+        self._without_epochs: list[Sample] = []
+
+    def of(self, record: Record) -> list[Point]:
+        match record:
+            case Sample(ends_epoch=True):
+                self._repeated = not self._epochs.add(record)
+                if self._repeated:
+                    return []
+                self._without_epochs.clear()
+                values = script_metrics(record.metrics, self.keys) | memory_metrics(record) | leading_metric(record)
+                return _points(values, record.time, self._epochs.total - 1)
+            case Sample():
+                if not self._epochs.total:
+                    self._without_epochs.append(record)
+                figures = memory_metrics(record)
+                group = "memory_by_call" if record.phase.number else "memory_by_step"
+                shown = {f"{group}/{name}": figures.get(f"memory/{name}") for name in _BY_STEP}
+                return _points(shown, record.time, record.steps)
+            case Attempt(restart=True):
+                self._restarts += 1
+                return _points({"summary/restarts": self._restarts}, record.time, self._epochs.total)
+            case Metrics() if not self._repeated:
+                return _points(script_metrics(record.metrics, self.keys), record.time, self._epochs.total - 1)
+            case Forecast(leak=leak):
+                low, high = leak.rate_interval
+                forecast = {
+                    f"forecast/mib_per_{leak.per}": leak.rate / MIB,
+                    f"forecast/mib_per_{leak.per}_low": low / MIB,
+                    f"forecast/mib_per_{leak.per}_high": high / MIB,
+                    f"forecast/limit_at_{leak.per}": leak.limit_reached_at,
+                }
+                return _points(forecast, record.time, self._epochs.total if leak.per == "epoch" else record.steps)
+        return []
+
+    def in_place_of_epochs(self) -> list[Point]:
+        """For a run that has ended without showing an epoch: one point for each sample."""
+        points = []
+        for step, sample in enumerate(self._without_epochs):
+            points += _points(memory_metrics(sample) | leading_metric(sample), sample.time, step)
+        self._without_epochs.clear()
+        return points
+
+
+def _points(values: Mapping[str, float | None], time: float, step: int) -> list[Point]:
+    return [Point(key, value, int(time * 1000), step) for key, value in values.items() if value is not None]
+
+
+def log_to_active_run(sample: Sample) -> None:
+    """Log to the user's run, if they have imported MLflow and started one. Their own metrics are left to them."""
+    mlflow = sys.modules.get("mlflow")
+    if mlflow is not None and sample.ends_epoch and mlflow.active_run() is not None:
+        points = _points(memory_metrics(sample), sample.time, sample.epochs - 1)
+        RunWriter(mlflow.MlflowClient(), mlflow.active_run().info.run_id).points(points)

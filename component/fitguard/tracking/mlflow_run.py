@@ -6,36 +6,42 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from fitguard import journal
 from fitguard.analysis.creep import RUNS_IN_A_TREND
 from fitguard.analysis.job import MemberState
 from fitguard.analysis.run import Run
+from fitguard.journal.enums import Ending
+from fitguard.journal.records import Compared, History, Record, ScriptRun, Start, Tracked
+from fitguard.log import log
 from fitguard.reports import sentences
 from fitguard.reports.environment import flattened
-from fitguard.reports.files import REPORT_NAMES, write_reports
+from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.report import Report, chosen_limit
-from fitguard.schema import journal
-from fitguard.schema.enums import Ending
-from fitguard.schema.history import LAST
-from fitguard.schema.log import log
-from fitguard.schema.records import Compared, History, Record, ScriptRun, Start, Tracked
+from fitguard.settings.settings import LAST
+from fitguard.settings.tracking_uri import stored_uri
 from fitguard.tracking.baselines import run_in_mlflow
-from fitguard.tracking.client import end_run, open_run, set_tags
-from fitguard.tracking.destination import Destination, stored_uri
+from fitguard.tracking.client import open_run
+from fitguard.tracking.destination import Destination
 from fitguard.tracking.drivers import missing_for_artifacts
-from fitguard.tracking.jobs import ALIVE_TAG, JOB_TAG, LIMIT_TAG, SECONDS_BETWEEN_SIGNS_OF_LIFE, job_history
-from fitguard.tracking.keys import valid_key
-from fitguard.tracking.metrics import CURVE, summary_metrics
+from fitguard.tracking.metrics import CURVE, Points, summary_metrics
 from fitguard.tracking.parent_run import ParentRun
-from fitguard.tracking.points import Point, Points
-from fitguard.tracking.progress import Progress
-from fitguard.tracking.script_run_tags import ARTIFACTS, ScriptRunTags, report_address
-from fitguard.tracking.verdict_tags import unconfirmed_tags, verdict_tags
+from fitguard.tracking.past_runs import ALIVE_TAG, JOB_TAG, LIMIT_TAG, SECONDS_BETWEEN_SIGNS_OF_LIFE, job_history
+from fitguard.tracking.tags import ScriptRunTags, report_address, verdict_tags
+from fitguard.tracking.writer import Point, RunWriter
 
 _BATCH = 1000
 _LONGEST_SUMMARY = 500
 _WAIT_FOR_LEADER_SECONDS = 10
+
+
+class Progress(NamedTuple):
+    """What the supervisor's judge makes of a run that is still going."""
+
+    tags: dict[str, str]
+    # The reports by name, once a leak is confirmed.
+    files: dict[str, bytes]
 
 
 class MlflowRun:
@@ -54,8 +60,9 @@ class MlflowRun:
         self.parent = member and ParentRun(self._client, info, start, member, name, destination.run_id)
         given = None if member else destination.run_id
         self._given = [ScriptRun(process="", run_id=given)] if given else []
+        self._writer = RunWriter(self._client, info.run_id)
         if info.status != "RUNNING":
-            self._client.update_run(info.run_id, "RUNNING")
+            self._writer.status("RUNNING")
         self.destination = destination
         self.missing_driver = missing_for_artifacts(info.artifact_uri)
         self.has_outcome = False
@@ -72,8 +79,9 @@ class MlflowRun:
         address = report_address(destination, info)
         self._script_runs = ScriptRunTags(self._client, stored_uri(destination.uri), self.run_id, address)
         self._reader = journal.Reader(journal_path)
-        self._progress = Progress(start)
-        self._unsent: list[Any] = []
+        self._run = run
+        self._sent_progress: Progress | None = None
+        self._unsent: list[Point] = []
         self._curve: list[Point] = []
         self._start_time = start.time
         self._points = Points()
@@ -85,11 +93,10 @@ class MlflowRun:
 
     def send_new_samples(self, *, final: bool = False) -> None:
         if self._first_tags:
-            set_tags(self._client, self.run_id, self._first_tags)
+            self._writer.tags(self._first_tags)
             self._first_tags = {}
         self._flush()
         for record in self._reader.read():
-            self._progress.add(record)
             self._queue(self._points.of(record))
             if len(self._unsent) >= _BATCH:
                 self._flush()
@@ -97,19 +104,14 @@ class MlflowRun:
             self._queue(self._points.in_place_of_epochs())
         self._flush()
 
-    def send_progress(self) -> None:
-        """Sends the verdict so far, and the report once a leak is confirmed."""
-        so_far = self._progress.so_far() if self._progress.has_news else None
-        if isinstance(so_far, Report):
-            so_far.mlflow_run_id = self.run_id
-            so_far.mlflow_url = self.url
+    def send_progress(self, progress: Progress | None) -> None:
+        if progress and progress is not self._sent_progress:
             with tempfile.TemporaryDirectory() as folder:
-                write_reports(Path(folder), so_far, self._progress.run)
+                for name, content in progress.files.items():
+                    Path(folder, name).write_bytes(content)
                 self._send_files(Path(folder), ("report.html", "report.md"))
-            self._send_verdict(verdict_tags(so_far))
-        elif so_far:
-            self._send_verdict(unconfirmed_tags(so_far))
-        self._progress.note_sent(so_far)
+            self._send_verdict(progress.tags)
+            self._sent_progress = progress
         self._tag_script_runs()
         self._send_sign_of_life()
 
@@ -130,7 +132,7 @@ class MlflowRun:
             self.parent.send_state(MemberState(run_id=self.run_id, alive_at=time.time()))
 
     def set_status(self, status: str) -> None:
-        end_run(self._client, self.run_id, status)
+        self._writer.status(status)
 
     def finish(self, report: Report, folder: Path) -> None:
         """Sends the outcome, the last samples and the reports, in that order, since there may be little time left."""
@@ -164,54 +166,45 @@ class MlflowRun:
         status = "KILLED" if report.ending == Ending.INTERRUPTED else "FAILED" if report.exit_code else "FINISHED"
         self._send_verdict(verdict_tags(report))
         if report.script_mlflow_run_ids:
-            set_tags(self._client, self.run_id, {"fitguard.script_run_ids": ",".join(report.script_mlflow_run_ids)})
+            self._writer.tags({"fitguard.script_run_ids": ",".join(report.script_mlflow_run_ids)})
         self.set_status(status)
 
     def _send_verdict(self, tags: dict[str, str]) -> None:
         tags = dict.fromkeys(self._verdict_tags, "") | tags  # What no longer holds is emptied.
         if tags != self._verdict_tags:
-            set_tags(self._client, self.run_id, tags)
+            self._writer.tags(tags)
             self._verdict_tags = tags
 
     def _send_sign_of_life(self) -> None:
         moment = int(time.time()) // SECONDS_BETWEEN_SIGNS_OF_LIFE * SECONDS_BETWEEN_SIGNS_OF_LIFE
-        tags = {ALIVE_TAG: str(moment), LIMIT_TAG: str(chosen_limit(self._progress.run) or "")}
+        tags = {ALIVE_TAG: str(moment), LIMIT_TAG: str(chosen_limit(self._run) or "")}
         if tags != self._life_tags:
-            set_tags(self._client, self.run_id, tags)
+            self._writer.tags(tags)
             self._life_tags = tags
 
     def _tag_script_runs(self, reports: Path | None = None) -> None:
-        runs = [*self._given, *self._progress.run.script_runs]
+        runs = [*self._given, *self._run.script_runs]
         for _ in self._script_runs.send(runs, self._verdict_tags, self._curve, reports):
             self.batches_sent += 1
 
     def _send_reports(self, report: Report, folder: Path) -> None:
-        from mlflow.entities import Metric, Param
-
         facts = {"env": report.environment, "on_leak": report.settings.on_leak, "tolerance": report.settings.tolerance}
-        # A param can never change, and one conflict would lose the whole batch.
-        logged = self._client.get_run(self.run_id).data.params
-        params = {valid_key(key): str(value)[:500] for key, value in flattened(facts, "fitguard.") if value is not None}
-        self._client.log_batch(self.run_id, params=[Param(*pair) for pair in params.items() if pair[0] not in logged])
-        moment = int(self._start_time * 1000)
+        self._writer.params(dict(flattened(facts, "fitguard.")))
         summary = summary_metrics(report, self._points.keys)
-        self._client.log_batch(self.run_id, metrics=[Metric(*pair, moment, 0) for pair in summary.items()])
+        self._writer.points(Point(*pair, int(self._start_time * 1000), 0) for pair in summary.items())
         self._send_files(folder, REPORT_NAMES)
 
     def _send_files(self, folder: Path, names: Sequence[str]) -> None:
-        for name in names:
-            if (folder / name).exists() and not self.missing_driver:
-                self._client.log_artifact(self.run_id, str(folder / name), ARTIFACTS)
+        if not self.missing_driver:
+            self._writer.files(folder / name for name in names if (folder / name).exists())
 
     def _queue(self, points: Sequence[Point]) -> None:
-        from mlflow.entities import Metric
-
-        self._unsent += [Metric(*point) for point in points]
+        self._unsent += points
         self._curve += [point for point in points if point.key == CURVE]
 
     def _flush(self) -> None:
         while self._unsent:
-            self._client.log_batch(self.run_id, metrics=self._unsent[:_BATCH])
+            self._writer.points(self._unsent[:_BATCH])
             log.debug("sent %d points to MLflow", min(len(self._unsent), _BATCH))
             del self._unsent[:_BATCH]
             self.batches_sent += 1

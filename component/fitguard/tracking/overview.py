@@ -4,17 +4,15 @@ from datetime import datetime, timezone
 
 import msgspec
 
-from fitguard.analysis.creep import finished_peaks, trend_of
+from fitguard.analysis.creep import Trend, finished_peaks, trend_of
 from fitguard.analysis.sizing import recommended_memory
-from fitguard.schema.enums import Ending
-from fitguard.schema.errors import UsageError
-from fitguard.schema.history import PastRun, Trend
-from fitguard.schema.redaction import redact
+from fitguard.errors import UsageError
+from fitguard.journal.enums import Ending
+from fitguard.journal.past import PastRun
+from fitguard.redaction import redact
 from fitguard.tracking.client import reading
 from fitguard.tracking.destination import Destination
-from fitguard.tracking.jobs import is_ours, job_name, past_run
-from fitguard.tracking.search import FoundRun, experiment_names, search
-from fitguard.tracking.sqlite_runs import read_store
+from fitguard.tracking.past_runs import FoundRun, experiment_names, is_ours, job_name, past_run, read_store, search
 
 
 class JobSummary(msgspec.Struct, kw_only=True):

@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 
 from fitguard.analysis.job import MemberState, assess_job
+from fitguard.journal.enums import Ending
+from fitguard.journal.records import Start
 from fitguard.reports.markdown import job_description
-from fitguard.schema.cluster import Member
-from fitguard.schema.enums import Ending
-from fitguard.schema.records import Start
-from fitguard.tracking.client import end_run, find_or_create_run, journal_key, set_tags
+from fitguard.settings.cluster import Member
+from fitguard.tracking.client import find_or_create_run, journal_key
+from fitguard.tracking.writer import RunWriter
 
 HEARTBEAT_SECONDS = 5.0
 SILENT_SECONDS = 4 * HEARTBEAT_SECONDS
@@ -44,9 +45,9 @@ class ParentRun:
         if self._run_id is None:
             return False
         if not self._linked:
-            self._client.set_tag(self._child.run_id, "mlflow.parentRunId", self._run_id)
+            self._writer(self._child.run_id).tags({"mlflow.parentRunId": self._run_id})
             self._linked = True
-        self._client.set_tag(self._run_id, _STATE_TAG + self._member.name, msgspec.json.encode(own).decode())
+        self._writer(self._run_id).tags({_STATE_TAG + self._member.name: msgspec.json.encode(own).decode()})
         self._sum_up()
         return True
 
@@ -56,9 +57,9 @@ class ParentRun:
         while any(_is_unheard(state, since) for state in self.states.values()):
             for name, state in self.states.items():
                 if _is_unheard(state, since) and time.time() - state.alive_at > SILENT_SECONDS:
-                    self._client.set_tag(self._run_id, _SILENT_TAG + name, repr(state.alive_at))
-                    self._client.set_tag(state.run_id, "fitguard.ending", str(Ending.DIED))
-                    end_run(self._client, state.run_id, "KILLED")
+                    self._writer(self._run_id).tags({_SILENT_TAG + name: repr(state.alive_at)})
+                    self._writer(state.run_id).tags({"fitguard.ending": str(Ending.DIED)})
+                    self._writer(state.run_id).status("KILLED")
             self._sum_up()
             if not wait or time.monotonic() > deadline:
                 return
@@ -87,8 +88,6 @@ class ParentRun:
 
     def _sum_up(self) -> None:
         """Writes the job's verdict and status, and reads again, so that the last writer has seen all the states."""
-        from mlflow.entities import RunTag
-
         for _ in range(_MOST_ROUNDS):
             run = self._client.get_run(self._run_id)
             self.states = _states(run)
@@ -98,19 +97,19 @@ class ParentRun:
                 "fitguard.worst_worker": job.worst or "",
                 "mlflow.note.content": job_description(job, self._member.finishers, self.states),
             }
-            changed = [RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key, "") != value]
+            changed = {key: value for key, value in tags.items() if run.data.tags.get(key, "") != value}
             if changed:
-                self._client.log_batch(self._run_id, tags=changed)
+                self._writer(self._run_id).tags(changed)
                 if self._given_id and job.verdict:
                     link = {"fitguard.verdict": str(job.verdict), "fitguard.run_id": run.info.run_id}
-                    set_tags(self._client, self._given_id, link)
-            if run.info.status == job.status:
-                if not changed:
-                    return
-            elif job.status == "RUNNING":
-                self._client.update_run(self._run_id, job.status)
-            else:
-                end_run(self._client, run.info.run_id, job.status)
+                    self._writer(self._given_id).tags(link)
+            if run.info.status != job.status:
+                self._writer(self._run_id).status(job.status)
+            elif not changed:
+                return
+
+    def _writer(self, run_id: str | None) -> RunWriter:
+        return RunWriter(self._client, str(run_id))
 
 
 def _is_unheard(state: MemberState, since: float) -> bool:

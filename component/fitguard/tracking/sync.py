@@ -7,12 +7,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from fitguard import journal
 from fitguard.analysis.run import presumed_end
+from fitguard.errors import FitguardError
+from fitguard.redaction import redact
 from fitguard.reports.report import build_report
 from fitguard.reports.stored import load_ended_run, store_reports
-from fitguard.schema import journal
-from fitguard.schema.errors import FitguardError
-from fitguard.schema.redaction import redact
 from fitguard.tracking.client import configure_client
 from fitguard.tracking.destination import destination_from_journal
 from fitguard.tracking.drivers import missing_for_artifacts, missing_for_tracking

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from fitguard import journal
 from fitguard.analysis.run import Run
+from fitguard.log import log
+from fitguard.redaction import redact
 from fitguard.reports import terminal
 from fitguard.reports.report import Report
-from fitguard.schema import journal
-from fitguard.schema.log import log
-from fitguard.schema.redaction import redact
 from fitguard.tracking.client import configure_client
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.drivers import missing_for_tracking
 from fitguard.tracking.failures import Failure, cause_of, failure_of
-from fitguard.tracking.mlflow_run import MlflowRun
+from fitguard.tracking.mlflow_run import MlflowRun, Progress
 from fitguard.tracking.parent_run import HEARTBEAT_SECONDS
 
 _SHORTEST_PAUSE_SECONDS = 2.0
@@ -40,6 +40,7 @@ class Uploader:
     ) -> None:
         """`kept_at` is what `fitguard sync` can be given later."""
         self.mlflow_run: MlflowRun | None = None
+        self._progress: Progress | None = None
         self._destination = destination
         self._run = run
         self._journal = journal_path
@@ -64,6 +65,10 @@ class Uploader:
         if missing:
             self._warn(missing.rstrip("."))
         self._thread.start()
+
+    def show(self, progress: Progress) -> None:
+        """Has it sent with the next update."""
+        self._progress = progress
 
     def mark_killed(self) -> None:
         """Ends the run as killed without waiting for the script: a pod may have only a second left."""
@@ -149,7 +154,7 @@ class Uploader:
         started = time.thread_time()
         mlflow_run.send_heartbeat()
         mlflow_run.send_new_samples()
-        mlflow_run.send_progress()
+        mlflow_run.send_progress(self._progress)
         self._update_seconds = time.thread_time() - started
         # Never once the report is made, or the journal would give another outcome later.
         if not self._has_past and (self._run.end is None or self._past_is_wanted):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fitguard.schema.sizes import GIB
-from traces import at, event, growing, holder, inspection, judge, statement
+from fitguard.sizes import GIB
+from traces import at, event, growing, holder, inspection, judge, statement, stored
 
 HISTORY = {
     "path": "Log.history",
@@ -183,7 +183,7 @@ def test_the_cause_names_a_memo_and_a_librarys_holder():
 )
 def test_retracing_names_the_function_and_its_argument(change, fix):
     detail = f"`step` is traced again for each new {change}"
-    [found] = judge([*growing(), inspection(events=[event("trace", detail=detail)])]).findings
+    [found] = judge([*growing(), stored(inspection(events=[event("trace", detail=detail)]))]).findings
     assert (found.fix, found.cause[-len(detail) - 1 :], found.upstream) == (fix, f"{detail}.", None)
 
 

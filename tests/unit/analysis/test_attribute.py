@@ -2,9 +2,9 @@
 
 import pytest
 
-from fitguard.schema.observations import Site
-from fitguard.schema.records import BYTES_PER_BLOCK
-from fitguard.schema.sizes import KIB, MIB
+from fitguard.journal.observations import Site
+from fitguard.journal.records import BYTES_PER_BLOCK
+from fitguard.sizes import KIB, MIB
 from traces import BASE, at, event, growing, holder, inspection, judge, samples, shares
 
 

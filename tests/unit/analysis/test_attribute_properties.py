@@ -1,11 +1,10 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from fitguard.journal.observations import Event, Holder, Location, Site
+from fitguard.journal.records import Inspection
 from fitguard.reports import sentences
-from fitguard.schema.findings import Location
-from fitguard.schema.observations import Event, Holder, Site
-from fitguard.schema.records import Inspection
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from traces import report_of, samples
 
 sizes = st.sampled_from([0, 8, MIB, 20 * MIB, 1000 * MIB])

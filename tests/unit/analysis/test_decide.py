@@ -2,11 +2,11 @@
 
 import pytest
 
-from fitguard.schema.acceptance import parse_acceptances
-from fitguard.schema.errors import UsageError
-from fitguard.schema.records import Thresholds
-from fitguard.schema.settings import parse_settings
-from fitguard.schema.sizes import GIB, KIB, MIB
+from fitguard.errors import UsageError
+from fitguard.journal.records import Thresholds
+from fitguard.settings.acceptance import parse_acceptances
+from fitguard.settings.options import parse_settings
+from fitguard.sizes import GIB, KIB, MIB
 from traces import BASE, at, event, growing, holder, inspection, judge, samples, shares, statement
 
 READ = {"reading": "all", "read_at": at(48)}

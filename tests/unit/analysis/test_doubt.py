@@ -4,10 +4,10 @@ import pytest
 
 from fitguard.analysis.assess import assess, is_confirmed
 from fitguard.analysis.run import assess_run
-from fitguard.schema.acceptance import parse_acceptances
-from fitguard.schema.records import Attempt, End, Pythons, Sample, Stop
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.journal.records import Attempt, End, Phase, Pythons, Sample, Stop
+from fitguard.settings.acceptance import parse_acceptances
+from fitguard.settings.settings import Settings
+from fitguard.sizes import GIB, MIB
 from traces import BASE, growing, holder, inspection, judge, report_of, run_of, samples, shares
 
 FLAT = samples([0] * 8)
@@ -20,14 +20,15 @@ def by_step(mib, every=1, **fields):
     ]
 
 
-def predictions(mib, process="1/1"):
-    return by_step(mib, process=process, scoring=True, by_call=True)
+def predictions(mib, number=1):
+    return by_step(mib, phase=Phase(number=number, unit="call"))
 
 
 def two_fits(first, second, field="fit"):
     records = samples([*first, *second])
     for sample in records:
-        setattr(sample, field, 1 + (sample.epochs > len(first)))
+        number = 1 + (sample.epochs > len(first))
+        setattr(sample, *(("fit", number) if field == "fit" else ("phase", Phase(site=number))))
     return records
 
 
@@ -116,7 +117,7 @@ def test_predictions_before_training_count_if_they_kept_much_for_good(rate, late
 
 
 def test_features_that_are_extracted_for_training_may_take_over_a_tenth():
-    found = inspection(holder(mib=10, reading="all"), process="1/1", steps=(10, 26))
+    found = inspection(holder(mib=10, reading="all"), phase=1, steps=(10, 26))
     records = [*predictions(range(0, 300, 10)), found]
     assert judge(records, memory_limit=GIB).verdict == "leak"
     stop = Stop(process="", reason="memory", unwinds=False)
@@ -156,7 +157,7 @@ def test_an_acceptance_that_one_process_needs_is_used():
 
 def confirmed(records):
     [series] = run_of(records).series.values()
-    return is_confirmed(assess(series, Settings()), series.last)
+    return any(is_confirmed(finding, series.last) for finding in assess(series, Settings()).findings)
 
 
 @pytest.mark.parametrize(("rate", "count"), [(1, 18), (20, 9), (8, 10)])
@@ -191,15 +192,15 @@ def test_an_epoch_that_outlasts_all_before_it_is_judged_by_its_steps():
 
 
 def test_a_server_is_judged_by_the_second():
-    assert judge(by_step(range(30), by_time=True)).findings[0].per == "second"
-    assert judge(by_step([0] * 3, by_time=True)).reason.startswith("It served for only 3 s")
+    assert judge(by_step(range(30), phase=Phase(unit="second"))).findings[0].per == "second"
+    assert judge(by_step([0] * 3, phase=Phase(unit="second"))).reason.startswith("It served for only 3 s")
 
 
 @pytest.mark.parametrize(("loops", "verdict"), [(6, "clean"), (1, "leak"), (2, "leak")])
 def test_steps_between_fits_are_a_leak_only_if_a_loop_repeats_them(loops, verdict):
     records = samples([20 * (epoch // 4) for epoch in range(24)])
     for sample in records:
-        sample.loop = (sample.epochs - 1) // 4 % loops
+        sample.phase = Phase(site=(sample.epochs - 1) // 4 % loops)
     assert judge([*records, inspection(holder(mib=5))]).verdict == verdict
 
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 import pytest
 
 from fitguard.analysis import attribute, buffers, causes, measure
-from fitguard.analysis.epochs import EpochCount
 from fitguard.analysis.evidence import evidence_of
 from fitguard.analysis.observed import Observed, observe
+from fitguard.analysis.series import EpochCount
 from fitguard.analysis.signals import signals_of
-from fitguard.schema.acceptance import parse_acceptances
-from fitguard.schema.observations import Site
-from fitguard.schema.records import Sample
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.journal.observations import Site
+from fitguard.journal.records import Sample
+from fitguard.settings.acceptance import parse_acceptances
+from fitguard.sizes import GIB, MIB
 from traces import BASE, at, event, growing, holder, inspection, judge, run_of, samples, shares
 
 
 def measured(records=None):
-    [found] = measure.measure(evidence_of(run_of(records or growing()).series["1"])[0])
+    [found] = measure.measure(evidence_of(run_of(records or growing()).series["1", 0])[0])
     return found
 
 
@@ -35,7 +35,7 @@ def test_an_event_counts_from_its_second_time_and_for_its_bytes_each():
 def test_objects_that_pile_up_get_the_line_of_their_event():
     events = [event("fit", 1, detail="why")]
     observed = seen(counts={"rows": (1, 3)}, events=events)
-    assert causes._piles_up("rows", "fit", 3)(observed) == causes.Match("why", [at(20)], 6)
+    assert causes._piles_up("rows", "fit", 3)(observed) == causes.Match(event("fit", detail="why")[0], [at(20)], 6)
     assert causes._piles_up("rows")(observed) == causes.Match("", [], math.inf)
     assert causes._piles_up("rows")(seen(counts={"rows": (1, 2)})) is None
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from fitguard.analysis.creep import trend_of
 from fitguard.analysis.footprint import footprint_of
 from fitguard.analysis.sizing import limit_for, recommended_memory
-from fitguard.reports import sentences
-from fitguard.schema.errors import UsageError
-from fitguard.schema.history import Baseline, PastRun
-from fitguard.schema.records import Compared, History, Peak, Sample, Stop, Workload
-from fitguard.schema.settings import parse_settings
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.errors import UsageError
+from fitguard.journal.past import Baseline, PastRun
+from fitguard.journal.records import Compared, History, Peak, Sample, Stop, Workload
+from fitguard.reports.sections import Topic, lines_of
+from fitguard.settings.options import parse_settings
+from fitguard.sizes import GIB, MIB
 from traces import growing, report_of, run_of
 
 
@@ -53,7 +53,7 @@ def test_a_regression_names_the_one_part_that_grew(part, words):
     before = {"floor": 500, "model": 100, "epoch": 200, "workers": 50, "outside": 0, "gpu": 1000 * (part == "gpu")}
     report = against(job(**before), job(**before | {part: before[part] + 300}))
     assert (report.exit_code, report.verdict, report.comparison.regressed) == (25, "clean", True)
-    [grew] = [line for line in sentences.closing_lines(report) if line.startswith("What grew")]
+    [grew] = [line for line in lines_of(report, Topic.PAST, Topic.ENDING) if line.startswith("What grew")]
     assert grew.startswith(f"What grew: {words}, by 300 MiB (") and ";" not in grew
 
 
@@ -113,7 +113,7 @@ def test_only_a_finished_run_exits_25_and_a_leak_wins(records, options, code):
 @pytest.mark.parametrize(("records", "why"), [([Compared(baseline=None)], "no earlier run"), ([], "could not be read")])
 def test_without_a_baseline_the_run_passes_and_says_why(records, why):
     report = report_of([*job(), *records], baseline="last")
-    assert (report.exit_code, report.comparison) == (0, None) and why in sentences.closing_lines(report)[0]
+    assert (report.exit_code, report.comparison) == (0, None) and why in lines_of(report, Topic.PAST, Topic.ENDING)[0]
 
 
 @pytest.mark.parametrize("text", ["15%", " 15 % ", "0.15", ".15", "15.0%"])
@@ -132,7 +132,10 @@ def test_a_creep_that_no_single_night_shows_is_a_warning():
     nights = [past(round(600 + 4 * night + noise.gauss(0, 10))) for night in range(50)]
     report = report_of([*job(), History(runs=nights)])
     assert (report.exit_code, report.trend.runs, report.trend.rising) == (0, 30, True)
-    assert 3 * MIB < report.trend.bytes_per_run < 5 * MIB and "creeping up" in sentences.closing_lines(report)[0]
+    assert (
+        3 * MIB < report.trend.bytes_per_run < 5 * MIB
+        and "creeping up" in lines_of(report, Topic.PAST, Topic.ENDING)[0]
+    )
 
 
 def test_noise_one_odd_night_and_a_tiny_drift_are_no_creep():
@@ -179,7 +182,7 @@ def test_after_a_shortage_the_recommendation_lies_above_the_limit(peak, limit, l
 def test_a_leak_is_sized_for_the_planned_epochs_as_a_stopgap(fields, epochs_to_come):
     report = report_of([*growing(50, **fields), Peak(size=GIB)], "stopped")
     assert report.recommended_memory_bytes == limit_for(GIB + 50 * MIB * epochs_to_come)
-    assert "stopgap" in sentences.closing_lines(report)[-1]
+    assert "stopgap" in lines_of(report, Topic.PAST, Topic.ENDING)[-1]
 
 
 def test_a_resumed_leak_is_sized_for_the_epochs_before_it_too():
@@ -191,4 +194,7 @@ def test_a_resumed_leak_is_sized_for_the_epochs_before_it_too():
 
 def test_a_leak_that_finished_early_is_sized_by_what_it_took():
     report = report_of([*growing(50, epochs_left=100_000), Peak(size=GIB)])
-    assert report.recommended_memory_bytes == limit_for(GIB) and "planned" not in sentences.closing_lines(report)[-1]
+    assert (
+        report.recommended_memory_bytes == limit_for(GIB)
+        and "planned" not in lines_of(report, Topic.PAST, Topic.ENDING)[-1]
+    )

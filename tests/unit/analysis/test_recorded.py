@@ -4,9 +4,9 @@ import msgspec
 import pytest
 
 from benchmarks.accuracy import SETS, checks, workloads
-from fitguard.analysis.assess import assess, is_confirmed
+from fitguard.analysis.live import judge
 from fitguard.analysis.run import Run
-from fitguard.schema.records import Sample
+from fitguard.journal.records import Sample
 from traces import recorded, recorded_report
 
 RECORDED = workloads(SETS)
@@ -28,7 +28,6 @@ def test_no_prefix_of_a_healthy_run_would_be_stopped(workload):
     start, *records = recorded(workload)
     run = Run(start)
     for record in records:
-        run.extend([record])
+        run.add(record)
         if isinstance(record, Sample):
-            so_far = assess(run.series[record.process], run.settings, run.inspections)
-            assert not is_confirmed(so_far, record), so_far
+            assert not judge(run).confirmed, record

@@ -3,10 +3,10 @@
 import pytest
 
 from fitguard.analysis.run import Run, exit_code, presumed_end
-from fitguard.schema import records
-from fitguard.schema.records import Attempt, End, Input, Peak, Sample, Saved, Stop
-from fitguard.schema.settings import Settings
-from fitguard.schema.sizes import GIB
+from fitguard.journal import records
+from fitguard.journal.records import Attempt, End, Input, Peak, Sample, Saved, Stop
+from fitguard.settings.settings import Settings
+from fitguard.sizes import GIB
 from traces import run_of, start
 
 FINISHED = End(time=9, ending="finished", status=0)

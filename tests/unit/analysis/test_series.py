@@ -5,7 +5,7 @@ from operator import attrgetter
 import pytest
 
 from fitguard.analysis.series import Series, Track
-from fitguard.schema.records import Sample
+from fitguard.journal.records import Phase, Sample
 
 
 def sample(epochs=0, **fields):
@@ -82,5 +82,5 @@ def test_the_axis_is_epochs_once_there_are_five_or_as_many_as_steps(epochs, step
 
 
 def test_an_axis_can_be_asked_for_and_may_count_seconds():
-    series = series_of([sample(steps=1, ends_epoch=False, by_time=True)])
+    series = series_of([sample(steps=1, ends_epoch=False, phase=Phase(unit="second"))])
     assert (series.axis(), series.axis("epoch")) == (("second", series.by_step), ("epoch", series.by_epoch))

@@ -1,7 +1,7 @@
 import pytest
 
-from fitguard.schema.records import Fault, Sample, Stop
-from fitguard.schema.sizes import KIB, MIB
+from fitguard.journal.records import Fault, Sample, Stop
+from fitguard.sizes import KIB, MIB
 from traces import BASE, judge, report_of, samples
 
 STEADY = [2 * epoch for epoch in range(20)]

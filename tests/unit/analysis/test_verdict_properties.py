@@ -3,7 +3,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitguard.schema.sizes import KIB, MIB
+from fitguard.sizes import KIB, MIB
 from traces import judge, samples
 
 epochs = st.integers(5, 400)

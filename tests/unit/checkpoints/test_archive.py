@@ -1,7 +1,7 @@
 import pytest
 
 from fitguard.checkpoints.archive import Archive, DamagedError, write_archive
-from fitguard.schema.errors import UsageError
+from fitguard.errors import UsageError
 
 
 def test_a_checkpoint_with_any_byte_changed_is_damaged_or_unharmed(tmp_path):

@@ -8,10 +8,10 @@ import textwrap
 
 import pytest
 
-from fitguard.frameworks.backend import AllFrameworks
 from fitguard.inspection.inspector import Inspector
-from fitguard.inspection.user_code import is_user_file
-from fitguard.schema.sizes import KIB
+from fitguard.sizes import KIB
+from fitguard.source.user_code import is_user_file
+from recorders import new_recorder
 
 HEAD = """
 import collections, dataclasses, functools, heapq, queue, random, threading, types
@@ -41,7 +41,7 @@ def inspect(tmp_path, monkeypatch):
         # What is found must not depend on the machine's speed.
         for budget in ("inspector._USER_SECONDS", "inspector._LIBRARY_SECONDS", "holders._MOST_SECONDS"):
             monkeypatch.setattr(f"fitguard.inspection.{budget}", 60)
-        inspector = Inspector("1", AllFrameworks().objects)
+        inspector = Inspector("1", new_recorder().adapters)
         for index in range(2 * STEPS):
             script.step(index)
             if index % STEPS == STEPS - 1:

@@ -3,8 +3,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from fitguard.frameworks.backend import AllFrameworks
 from fitguard.inspection.inspector import Inspector
+from recorders import new_recorder
 
 table = {}
 
@@ -13,7 +13,7 @@ def test_walks_beside_threads_that_build_objects_disturb_nothing():
     interval = sys.getswitchinterval()
 
     def walk(_):
-        inspector = Inspector("1", AllFrameworks().objects)
+        inspector = Inspector("1", new_recorder().adapters)
         return [inspector.inspect(epoch, 0) for epoch in range(4)][-1]
 
     def build():

@@ -1,7 +1,7 @@
 import sys
 from types import ModuleType
 
-from fitguard.inspection.user_code import is_user_file, user_files
+from fitguard.source.user_code import is_user_file, user_files
 
 
 def test_a_second_scan_of_as_many_modules_as_tensorflow_loads_is_answered_from_the_cache(monkeypatch):

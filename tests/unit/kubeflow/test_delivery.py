@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kfp import dsl
 
+from fitguard.errors import UsageError
 from fitguard.kubeflow import add_training
 from fitguard.kubeflow.delivery import deliverable
 from fitguard.kubeflow.encoding import decoded, encoded
-from fitguard.schema.errors import UsageError
 
 PIECES = [
     "$$",

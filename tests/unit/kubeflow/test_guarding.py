@@ -7,9 +7,9 @@ import pytest
 import yaml
 from kfp import compiler, dsl
 
+from fitguard.errors import UsageError
 from fitguard.kubeflow import add_training, guard, guard_boot
 from fitguard.kubeflow.component_source import Origin, laid_out
-from fitguard.schema.errors import UsageError
 
 
 @dsl.component(base_image="team/train:1", packages_to_install=["fitguard"])

@@ -5,9 +5,9 @@ import pytest
 import yaml
 from kfp import compiler, dsl
 
+from fitguard.errors import UsageError
 from fitguard.kubeflow import add_training, train
 from fitguard.kubeflow.project import prepare_project
-from fitguard.schema.errors import UsageError
 
 
 def compiled(pipeline, folder):

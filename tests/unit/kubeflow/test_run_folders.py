@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 
+from fitguard import journal
+from fitguard.errors import UsageError
+from fitguard.journal.records import FORMAT, End, Start
 from fitguard.kubeflow import train
 from fitguard.kubeflow.run_folders import checkpoint_folders, clear_results, show_results
 from fitguard.kubeflow.saved_model import SavedModel
-from fitguard.schema import journal
-from fitguard.schema.errors import UsageError
-from fitguard.schema.records import FORMAT, End, Start
-from fitguard.schema.settings import Settings
+from fitguard.settings.settings import Settings
 from harness import ROOT
 
 

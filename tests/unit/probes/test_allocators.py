@@ -6,7 +6,7 @@ from ctypes.util import find_library
 
 import pytest
 
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 from harness import Project
 
 PROBE = """

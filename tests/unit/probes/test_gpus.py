@@ -6,16 +6,16 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from fitguard.frameworks.backend import AllFrameworks
 from fitguard.frameworks.exhaustion import exhausted_resource
 from fitguard.frameworks.tensorflow import devices
-from fitguard.monitor.sampler import Sampler
-from fitguard.monitor.session import Session
-from fitguard.probes import gpu, gpu_usage
+from fitguard.inspection.adapter import Adapters
+from fitguard.journal.records import Stop
+from fitguard.probes import gpu
 from fitguard.reports import sentences
-from fitguard.schema.records import Sample, Stop
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.reports.sections import Topic, lines_of
+from fitguard.sizes import GIB, MIB
 from fitguard.tracking.metrics import memory_metrics
+from recorders import sampled
 from traces import report_of, samples
 
 
@@ -58,7 +58,7 @@ def cards(monkeypatch):
         monkeypatch.setattr(pynvml, f"nvml{name}", fake)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     yield found
-    gpu_usage.card.cache_clear()
+    gpu.card.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def cards(monkeypatch):
 def test_cards_are_counted_as_cuda_counts_them(cards, monkeypatch, visible, gib):
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert [gpu_usage.Card(index).total for index in range(2)] == [size and size * GIB for size in gib]
+    assert [gpu.Card(index).total for index in range(2)] == [size and size * GIB for size in gib]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_cards_are_counted_as_cuda_counts_them(cards, monkeypatch, visible, gib)
 )
 def test_our_share_is_told_from_that_of_other_processes(cards, before, after, ours):
     cards[0].processes = before
-    card = gpu_usage.Card(0)
+    card = gpu.Card(0)
     cards[0].processes = after
     assert card.reserved() == ours
 
@@ -112,9 +112,9 @@ def test_each_logical_device_is_sampled_with_its_own_limit(cards, monkeypatch):
         get_memory_info=lambda name: {"current": (1 + int(name[-1])) * MIB, "peak": 9 * MIB},
     )
     monkeypatch.setattr(devices, "started_runtime", lambda: runtime)
-    monkeypatch.setattr(AllFrameworks, "imported", lambda frameworks: [frameworks.tensorflow])
+    monkeypatch.setattr(Adapters, "imported", lambda adapters: [adapters.of("tensorflow")])
     cards[1].processes = {os.getpid(): GIB}
-    Sampler(Session(AllFrameworks())).fill(sample := Sample(process="1", time=0, epochs=1))
+    sample = sampled()
     assert sample.gpu_limits == {"gpu:0": 512 * MIB, "gpu:1": 512 * MIB, "gpu:2": 24 * GIB}
     logged = memory_metrics(sample)
     assert [logged[f"memory/gpu2_{name}"] for name in ("mib", "peak_mib", "reserved_mib")] == [3, 9, 1024]
@@ -142,7 +142,8 @@ def test_a_device_that_ran_out_is_named(mib, code, advice):
     report = report_of([*on_gpu(mib), stop], ending="out_of_memory", status=1)
     assert (report.exit_code, report.exhausted) == (code, "gpu:0")
     assert (
-        "gpu:0 ran out of memory" in sentences.closing_lines(report)[1] and advice in sentences.closing_lines(report)[1]
+        "gpu:0 ran out of memory" in lines_of(report, Topic.PAST, Topic.ENDING)[1]
+        and advice in lines_of(report, Topic.PAST, Topic.ENDING)[1]
     )
 
 

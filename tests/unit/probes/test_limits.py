@@ -8,7 +8,7 @@ import pytest
 from fitguard.probes import process
 from fitguard.probes.cgroup import Cgroup
 from fitguard.probes.pressure import read_limits
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.sizes import GIB, MIB
 
 REAL = Path(__file__).parent / "cgroup_v2"
 

@@ -5,19 +5,11 @@ from types import SimpleNamespace as Fake
 
 import pytest
 
-from fitguard.frameworks.backend import AllFrameworks
-from fitguard.frameworks.jax import framework as jax_framework
-from fitguard.monitor.sampler import Sampler
-from fitguard.monitor.session import Session
+from fitguard.frameworks.jax import adapter as jax_framework
 from fitguard.reports.environment import environment_report
-from fitguard.schema.records import Sample
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.sizes import GIB, MIB
+from recorders import new_recorder, sampled
 from traces import growing, judge, samples
-
-
-def sampled():
-    Sampler(Session(AllFrameworks())).fill(sample := Sample(process="1", time=0, epochs=1))
-    return sample
 
 
 @pytest.fixture
@@ -50,18 +42,18 @@ def cuda(monkeypatch):
 def test_jax_is_judged_by_the_bytes_in_use_within_its_own_limit(jax_gpu):
     sample = sampled()
     assert (sample.gpus, sample.gpu_limits) == ({"gpu:0": (3 * MIB, 9 * MIB)}, {"gpu:0": 60 * GIB})
-    facts = AllFrameworks().facts()
+    facts = new_recorder().adapters.facts()
     assert (facts["framework"], facts["backend"], facts["devices"]) == ("JAX", "cuda", ["gpu:0 (H100)"])
     error = RuntimeError("RESOURCE_EXHAUSTED: Out of memory while trying to allocate 4294967296 bytes.")
-    assert AllFrameworks().known["jax"].exhausted_resource(error) == "gpu:0"
+    assert new_recorder().adapters.of("jax").exhausted_resource(error) == "gpu:0"
 
 
 def test_pytorch_is_read_only_on_the_devices_that_it_uses(cuda):
     assert sampled().gpus == {"gpu:1": (2 * MIB, 5 * MIB)}
-    facts = AllFrameworks().facts()
+    facts = new_recorder().adapters.facts()
     assert (facts["framework"], facts["backend"], facts["devices"]) == ("PyTorch", "cuda", ["gpu:1 (H100)"])
     error = cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 4.00 GiB. GPU 1 has a total capacity of")
-    assert AllFrameworks().torch.exhausted_resource(error) == "gpu:1"
+    assert new_recorder().adapters.of("torch").exhausted_resource(error) == "gpu:1"
 
 
 def test_two_frameworks_on_one_device_add_up(jax_gpu, cuda):

@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from fitguard.monitor.backend import DeviceMemory
-from fitguard.monitor.tensor_pool import PoolEstimate
+from fitguard.inspection.adapter import DeviceMemory
 from fitguard.probes import gpu, heap, process
 from fitguard.probes.cgroup import Cgroup
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.recorder.sampler import PoolEstimate
+from fitguard.sizes import GIB, MIB
 
 
 def write_tree(root, files):

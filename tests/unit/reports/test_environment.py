@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fitguard.frameworks.tensorflow import facts as framework
+from fitguard.frameworks.tensorflow import devices as framework
 from fitguard.reports.environment import environment_report
 
 HOST = {"tensorflow": "2.22.0", "hardware_gpus": [], "allocator": "glibc", "variables": {}}

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from fitguard import journal
+from fitguard.errors import UsageError
 from fitguard.reports.stored import load_run, report_again
-from fitguard.schema import journal
-from fitguard.schema.errors import UsageError
 from harness import ROOT
 
 STORED = ROOT / "tests/formats/1/run"

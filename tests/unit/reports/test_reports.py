@@ -1,9 +1,9 @@
 import pytest
 
+from fitguard.journal.records import End, Inspection, Peak, Workload
 from fitguard.reports.html import render_html
 from fitguard.reports.report import build_report
-from fitguard.schema.records import End, Inspection, Peak, Workload
-from fitguard.schema.sizes import GIB, MIB
+from fitguard.sizes import GIB, MIB
 from traces import BASE, judge, report_of, run_of, samples
 
 STEADY = [2 * epoch for epoch in range(20)]

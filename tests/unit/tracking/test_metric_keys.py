@@ -4,10 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mlflow.utils.validation import _validate_metric_name
 
-from fitguard.schema.records import Metrics, Sample
+from fitguard.journal.records import Metrics, Sample
 from fitguard.tracking.keys import Keys
-from fitguard.tracking.metrics import memory_metrics, script_metrics
-from fitguard.tracking.points import Points
+from fitguard.tracking.metrics import Points, memory_metrics, script_metrics
 
 NAMES = st.builds(str.__add__, st.sampled_from(["", "x" * 248, "x" * 250]), st.text("a_@#/.", max_size=3))
 

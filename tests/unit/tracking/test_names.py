@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fitguard.schema.errors import UsageError
+from fitguard.errors import UsageError
 from fitguard.tracking.destination import choose_destination
 from fitguard.tracking.keys import valid_key
 

@@ -2,34 +2,62 @@
 
 import os
 import threading
+import weakref
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from fitguard.checkpoints.archive import Archive, write_archive
-from fitguard.checkpoints.folder import FitFolder
-from fitguard.checkpoints.inputs import changed_data
+from fitguard.checkpoints.folder import KEPT, FitFolder
+from fitguard.checkpoints.inputs import Inputs, changed_data
+from fitguard.errors import UsageError
 from fitguard.frameworks.keras import model_state
 from fitguard.frameworks.keras.fit_call import FitCall
 from fitguard.frameworks.keras.fit_data import FitData
-from fitguard.frameworks.keras.unused_fits import UnusedFits
 from fitguard.frameworks.keras.versions import Callback, keras_of
-from fitguard.monitor.session import Session
-from fitguard.monitor.stopping import stop_script
-from fitguard.monitor.training import TrainingMonitor
-from fitguard.schema.enums import StopReason
-from fitguard.schema.errors import UsageError
-from fitguard.schema.records import Saved
-from fitguard.schema.settings import Assignment
+from fitguard.inspection.adapter import Adapter
+from fitguard.journal.enums import StopReason
+from fitguard.journal.records import Saved
+from fitguard.recorder.reporter import Reporter, stop_script
+from fitguard.recorder.ticker import Ticker
+from fitguard.settings.assignment import Assignment
+
+
+class UnusedFits:
+    """Drops the saved weights of fits after which the script only fitted the same model again."""
+
+    def __init__(self) -> None:
+        self._trained: list[weakref.ref[Any]] = []
+        self._in_a_row: list[FitFolder] = []
+        self._used = False
+
+    def note_use(self) -> None:
+        self._used = True
+
+    def begin(self, model: Any) -> None:
+        trained = [weakref.ref(part) for part in (model, *model_state.optimizers_of(model))]
+        if trained != self._trained:
+            self._in_a_row = []
+        elif self._used:
+            del self._in_a_row[-1:]
+        self._trained = trained
+
+    def end(self, folder: FitFolder) -> None:
+        self._used = False
+        self._in_a_row.append(folder)
+        if len(self._in_a_row) > KEPT:
+            self._in_a_row.pop(0).drop_weights()
 
 
 class FitSequence:
     """The fits of the script's own process, numbered in the order that it calls them."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self._reporter = session.reporter
+    def __init__(self, assignment: Assignment, reporter: Reporter, inputs: Inputs, framework: Adapter) -> None:
+        self._assignment = assignment
+        self._reporter = reporter
+        self._inputs = inputs
+        self._framework = framework
         self.unused = UnusedFits()
         self.weights_loaded = 0
         self.fits = 0
@@ -39,9 +67,9 @@ class FitSequence:
         # Once a signal has ended a fit, later ones build on a model that is half trained, and are not saved.
         self.cut_short = False
 
-    def begin(self, call: FitCall, callbacks: list[Any], monitor: TrainingMonitor) -> "Checkpointer | None":
-        assignment = self.session.assignment
-        if assignment is None or assignment.checkpoint_dir is None or monitor.fits_running:
+    def begin(self, call: FitCall, callbacks: list[Any], ticker: Ticker) -> "Checkpointer | None":
+        assignment = self._assignment
+        if ticker.drivers:
             return None
         if not self._reporter.is_script_itself() or threading.current_thread() is not threading.main_thread():
             self._reporter.notify(
@@ -51,7 +79,9 @@ class FitSequence:
         if self.cut_short:
             return None
         self.fits += 1
-        checkpointer = Checkpointer(call, callbacks, monitor, assignment, self)
+        checkpointer = Checkpointer(
+            call, callbacks, ticker, assignment, self._reporter, self._inputs, self._framework, self
+        )
         try:
             archive = None if self._script_resumes else checkpointer.folder.newest_whole(self._reporter.notify)
             if self._weights_missing and not archive:
@@ -65,7 +95,7 @@ class FitSequence:
                 checkpointer.resume(archive, knows_rates=not self._weights_missing)
                 self._weights_missing = archive.path == checkpointer.folder.history
             elif assignment.resumes and not self._script_resumes:
-                monitor.number_epochs_on()
+                ticker.number_epochs_on()
         except UsageError as error:
             stop_script(self._reporter, StopReason.REFUSED, str(error))
         checkpointer.saves = not self._script_resumes
@@ -77,19 +107,22 @@ class Checkpointer(Callback):
         self,
         call: FitCall,
         callbacks: list[Any],
-        monitor: TrainingMonitor,
+        ticker: Ticker,
         assignment: Assignment,
+        reporter: Reporter,
+        inputs: Inputs,
+        framework: Adapter,
         sequence: FitSequence,
     ) -> None:
         super().__init__()
         self.folder = FitFolder(Path(str(assignment.checkpoint_dir)), sequence.fits)
         self._sequence = sequence
-        self._backend = sequence.session.backend
-        self._reporter = sequence.session.reporter
+        self._framework = framework
+        self._reporter = reporter
         self.saves = True
         self._interrupt_flag = assignment.interrupt_flag
         self._call = call
-        self._monitor = monitor
+        self._ticker = ticker
         self._fit = sequence.fits
         self._every = assignment.settings.checkpoint_every
         self._others = [callback for callback in callbacks if not type(callback).__module__.startswith("fitguard.")]
@@ -110,14 +143,13 @@ class Checkpointer(Callback):
             sequence.weights_loaded,
             *(int(optimizer.iterations.numpy()) for optimizer in optimizers),
         ]
-        self._inputs = sequence.session.inputs
+        self._inputs = inputs
         self._data: dict[str, int] = {}
         with self._reporter.guard("noting the data of a fit"):
             data = FitData(call)
             self._data = data.checksums
-            if self._inputs:
-                self._inputs.note_files(data.files)
-                self._inputs.note_training()
+            self._inputs.note_files(data.files)
+            self._inputs.note_training()
         self._plan = [call.get("epochs", 1), call.get("batch_size"), *map(_learning_rate, optimizers)]
 
     def script_has_resumed(self, archive: Archive) -> bool:
@@ -130,7 +162,7 @@ class Checkpointer(Callback):
         compared = None if knows_rates else 2
         if archive.state["plan"][:compared] != self._plan[:compared]:
             raise model_state.another_model(archive)
-        if self._inputs and self._fit == 1:
+        if self._fit == 1:
             self._inputs.check_own_files()
         for name, checksum in archive.state.get("data", {}).items():
             if self._data.get(name) != checksum:
@@ -141,11 +173,11 @@ class Checkpointer(Callback):
             )
             model_state.build_model(self._call.model, archive)
         else:
-            self._backend.restore_model(self._call.model, archive)
+            model_state.restore_model(self._call.model, archive)
         self._archive = archive
         self._logs = archive.state["logs"]
         self._epochs = archive.state["epochs"]
-        self._monitor.number_epochs_on(archive.state["epochs_done"])
+        self._ticker.number_epochs_on(archive.state["epochs_done"])
         if archive.path in (self.folder.end, self.folder.history):
             self._reporter.notify("fits that had finished are not trained again: their results are restored.")
             return
@@ -163,7 +195,7 @@ class Checkpointer(Callback):
         self._sequence.unused.begin(self._call.model)
         if self._archive and self._archive.path in (self.folder.end, self.folder.history):
             model_state.restore_callbacks(self._others, self._archive)
-            self._backend.restore_random_state(self._archive)
+            self._framework.set_random_state(list(self._archive.arrays("random")))
             history = keras_of(self._call.model).callbacks.History()
             history.set_model(self._call.model)
             history.set_params(self._archive.state["params"])
@@ -171,11 +203,11 @@ class Checkpointer(Callback):
             history.epoch = self._epochs
             self._call.model.history = history
             return history
-        self._monitor.save_progress = self._save_progress
+        self._ticker.save_progress = self._save_progress
         try:
             result = fit()
         finally:
-            self._monitor.save_progress = None
+            self._ticker.save_progress = None
         if self._call.model.stop_training and os.path.exists(self._interrupt_flag):
             self._sequence.cut_short = True  # A signal ended the fit, so a retry has to go on with it.
             return result
@@ -198,7 +230,7 @@ class Checkpointer(Callback):
             history.epoch = list(self._epochs)
         if self._archive:
             with self._reporter.guard("restoring the random state"):
-                self._backend.restore_random_state(self._archive)
+                self._framework.set_random_state(list(self._archive.arrays("random")))
         self._archive = None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
@@ -224,16 +256,16 @@ class Checkpointer(Callback):
             model = self._call.model
             if self.saves:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                state, groups = self._backend.model_state(model)
+                state, groups = model_state.state_of(model)
+                groups["random"] = self._framework.random_state()
                 state["callbacks"], best = model_state.state_of_callbacks(self._others)
                 state |= {"identity": self._identity, "origin": self._origin, "plan": self._plan, "params": self.params}
-                state |= {"logs": self._logs, "epochs": self._epochs, "epochs_done": self._monitor.epochs_done}
+                state |= {"logs": self._logs, "epochs": self._epochs, "epochs_done": self._ticker.epochs_done}
                 write_archive(path, state | {"data": self._data}, groups | best)
             else:
                 # A script that resumes by itself may count from zero each time: only its weights show progress.
                 mark += f", weights {zlib.crc32(model.trainable_variables[0].numpy().tobytes()):x}"
-            if self._inputs:
-                self._inputs.note_open_files()
+            self._inputs.note_open_files()
             self._reporter.write(Saved(mark=mark))
 
     def _not_restored(self) -> list[str]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fitguard.checkpoints.fingerprints import head_checksum
 from fitguard.frameworks.keras.fit_call import FitCall
 from fitguard.frameworks.tensorflow.sources import source_tensors
 from fitguard.inspection.objects import attributes, is_a, loaded
-from fitguard.schema.fingerprints import head_checksum
-from fitguard.schema.sizes import MIB
+from fitguard.sizes import MIB
 
 _ARGUMENTS = ("x", "y", "validation_data", "sample_weight")
 _BLOCK_BYTES = 4 * MIB

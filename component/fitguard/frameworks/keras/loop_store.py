@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from fitguard.checkpoints.archive import Archive, write_archive
-from fitguard.checkpoints.folder import KEPT
-from fitguard.frameworks.framework import Framework
-from fitguard.frameworks.keras.model_state import another_loop
-from fitguard.schema.records import Record, Saved
+from fitguard.checkpoints.folder import KEPT, another_loop
+from fitguard.inspection.adapter import Adapter
+from fitguard.journal.records import Record, Saved
 
 
 class LoopStore:
     def __init__(
-        self, folder: Path, variables: list[Any], identity: int, framework: Framework, write: Callable[[Record], None]
+        self, folder: Path, variables: list[Any], identity: int, framework: Adapter, write: Callable[[Record], None]
     ) -> None:
         self._folder = folder
         self._variables = variables

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from fitguard.frameworks.events import Events
-from fitguard.frameworks.followed import Followed
 from fitguard.frameworks.private_names import works
-from fitguard.inspection.framework import LocalsReader
+from fitguard.inspection.adapter import Adapter, Adapters, LocalsReader
+from fitguard.inspection.events import Events, Followed
 from fitguard.inspection.objects import attributes, loaded
+from fitguard.libraries import RUNTIMES
+from fitguard.source.user_code import is_keras_frame
 
 KERAS = ("keras", "tf_keras")
-KINDS = tuple(
+_KINDS = tuple(
     kind
     for keras in KERAS
     for kind in (
@@ -25,8 +26,10 @@ KINDS = tuple(
 _SIZES = ("units", "filters", "kernel_size", "strides", "output_dim", "num_heads")
 
 
-class KerasObjects:
-    """The hooks feed it on every run."""
+class KerasObjects(Adapter):
+    """The part of the adapter that the hooks feed on every run."""
+
+    kinds = _KINDS
 
     def __init__(self, events: Events) -> None:
         self._events = events
@@ -67,7 +70,7 @@ class KerasObjects:
             found.append((variables.get("outputs"), parameters.get("steps")))
         return found
 
-    def counts(self) -> dict[str, int]:
+    def counts(self, reached: list[Any]) -> dict[str, int]:
         return {"models": len(self.models.alive()), "bytes given to fit": self.bytes_given_to_fit}
 
 
@@ -80,9 +83,10 @@ def keras_backend() -> str | None:
     return next((str(keras.backend.backend()) for keras in imported_keras()), None)
 
 
-def is_keras_frame(frame: FrameType) -> bool:
-    module = frame.f_globals.get("__name__")
-    return type(module) is str and module.startswith(("keras.", "tf_keras."))
+def under_keras(adapters: Adapters) -> Adapter:
+    """That of the framework which Keras runs on."""
+    backend = keras_backend()
+    return adapters.of(backend if backend in RUNTIMES else RUNTIMES[0])
 
 
 def _in_keras(frames: list[FrameType], *functions: str) -> list[FrameType]:

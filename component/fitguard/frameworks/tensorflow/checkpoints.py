@@ -6,9 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from fitguard.checkpoints.archive import FORMAT, DamagedError
-from fitguard.checkpoints.folder import KEPT
-from fitguard.frameworks.keras.model_state import another_loop
-from fitguard.schema.errors import UsageError
+from fitguard.checkpoints.folder import KEPT, another_loop
+from fitguard.errors import UsageError
 
 _VALUE = "{}/.ATTRIBUTES/VARIABLE_VALUE"
 

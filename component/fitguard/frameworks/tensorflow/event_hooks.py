@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from fitguard.frameworks.backend import AllFrameworks
-from fitguard.monitor.session import Session
+from fitguard.frameworks.tensorflow.objects import TensorFlowObjects
+from fitguard.recorder.recorder import Recorder
 
 # A SavedModel's export or load traces the model, and leaves as much behind as so many plain saves.
 _SAVES_IN_AN_EXPORT = 8
 
 
 class EventHooks:
-    def __init__(self, session: Session, backend: AllFrameworks) -> None:
-        self._events = backend.objects.events
-        self._own_events = backend.tensorflow.objects.events
-        self._guard = session.reporter.guard("noting an event")
+    def __init__(self, recorder: Recorder, objects: TensorFlowObjects) -> None:
+        self._events = recorder.adapters.events
+        self._own_events = objects.events
+        self._guard = recorder.reporter.guard("noting an event")
 
     def tape(self, original: Callable[..., Any], tape: Any) -> Any:
         with self._guard:

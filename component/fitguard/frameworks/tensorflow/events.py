@@ -4,12 +4,12 @@ import weakref
 from dataclasses import dataclass
 from typing import Any
 
-from fitguard.frameworks.events import Events
 from fitguard.frameworks.private_names import works
 from fitguard.inspection import objects
-from fitguard.inspection.user_code import FRAMEWORKS, calling_line, is_user_file, printable
-from fitguard.schema.findings import Location
-from fitguard.schema.observations import Event
+from fitguard.inspection.events import Events
+from fitguard.journal.observations import Event, Location
+from fitguard.libraries import FRAMEWORKS
+from fitguard.source.user_code import calling_line, is_user_file, printable
 
 # A step may take several gradients from one persistent tape, but not so many.
 _STEPS_ON_ONE_TAPE = 16
@@ -53,8 +53,16 @@ class TensorFlowEvents:
         self._signatures[function] = now
         name = function._name if works("traces") else "a function"
         if before is not None and function.experimental_get_tracing_count() > _USUAL_TRACES:
-            changes = [f"{now[name][0]} of `{name}`" for name in now if now[name] != before.get(name)]
-            self._events.note("trace", f"`{name}` is traced again for each new {' and '.join(changes) or 'input'}")
+            changed = [argument for argument in now if now[argument] != before.get(argument)]
+            inputs = " and ".join(f"{now[argument][0]} of `{argument}`" for argument in changed) or "input"
+            argument = changed[0] if changed else ""
+            self._events.note(
+                "trace",
+                detail=f"`{name}` is traced again for each new {inputs}",
+                function=name,
+                argument=argument,
+                change=now[argument][0] if argument else "",
+            )
 
     def note_custom_gradient(self, function: Any) -> None:
         """Notes where it is defined. An optimizer traces one of TensorFlow's own for each new model."""

@@ -9,26 +9,23 @@ from typing import Any
 
 import tensorflow as tf
 
-from fitguard.frameworks.backend import AllFrameworks
-from fitguard.frameworks.followed import Followed
-from fitguard.frameworks.keras.objects import is_keras_frame
-from fitguard.frameworks.keras.sizes import parameter_count
-from fitguard.frameworks.tensorflow.objects import ITERATOR
+from fitguard.frameworks.tensorflow.objects import ITERATOR, TensorFlowObjects
 from fitguard.frameworks.tensorflow.sources import file_names
-from fitguard.inspection.objects import loaded
-from fitguard.inspection.user_code import calling_line
-from fitguard.monitor.session import Session
-from fitguard.schema.observations import Event
+from fitguard.inspection.events import Followed
+from fitguard.inspection.objects import loaded, parameter_count
+from fitguard.journal.observations import Event
+from fitguard.recorder.recorder import Recorder
+from fitguard.source.user_code import calling_line, is_keras_frame
 
 
 class StepHooks:
     """Finds steps: an eager gradient of variables, or a call of a `tf.function` that was seen to trace one."""
 
-    def __init__(self, session: Session, backend: AllFrameworks) -> None:
-        self._session = session
-        self._all = backend.objects
-        self._objects = backend.tensorflow.objects
-        self._watching = session.reporter.guard("watching a custom loop", loses_sample=True)
+    def __init__(self, recorder: Recorder, objects: TensorFlowObjects) -> None:
+        self._recorder = recorder
+        self._all = recorder.adapters
+        self._objects = objects
+        self._watching = recorder.reporter.guard("watching a custom loop", loses_sample=True)
         # Functions go by id, which is the quickest to look up at each step.
         self._training: set[int] = set()
         self._traces: dict[int, int] = {}
@@ -51,7 +48,7 @@ class StepHooks:
         key = id(function)
         traces = function.experimental_get_tracing_count()
         if traces != self._traces.get(key, 0):
-            with self._session.reporter.guard("noting a trace"):
+            with self._recorder.reporter.guard("noting a trace"):
                 self._note_trace(function, traces)
                 self._objects.events.note_trace(function, args, kwargs)
                 if args and _has_open_shapes(args[0]):
@@ -77,7 +74,7 @@ class StepHooks:
         sources = args[1] if len(args) > 1 else kwargs["sources"]
         first = sources[0] if type(sources) is list and sources else sources
         if hasattr(first, "assign") or any(hasattr(source, "assign") for source in tf.nest.flatten(sources)):
-            if not self._knows_size and self._session.current_loop():
+            if not self._knows_size and self._recorder.loop():
                 self._note_size(tf.nest.flatten(sources))
             if tf.executing_eagerly():
                 self._objects.events.note_gradient(tape)
@@ -96,7 +93,7 @@ class StepHooks:
                 id(fetch) in known or (isinstance(fetch, tf.Operation) and "init" not in fetch.name.lower())
                 for fetch in tf.nest.flatten(args[0] if args else kwargs["fetches"])
             )
-        loop = self._session.current_loop()
+        loop = self._recorder.loop()
         if trains:
             self._step()
         elif loop:
@@ -104,13 +101,13 @@ class StepHooks:
         return result
 
     def _score(self, caller: FrameType) -> None:
-        loop = None if self._running else self._session.current_loop()
+        loop = None if self._running else self._recorder.loop()
         # Keras calls functions of its own to build, adapt and update. Only those inside `predict` are steps.
         if loop and (loop.scoring.is_inside_call or not is_keras_frame(caller)) and tf.executing_eagerly():
             loop.scoring.count()
 
     def _step(self) -> None:
-        loop = self._session.current_loop()
+        loop = self._recorder.loop()
         if loop and not loop.count_quiet_step():
             with self._watching:
                 loop.step()
@@ -139,25 +136,25 @@ class StepHooks:
 
     def _note_size(self, trained: list[Any]) -> None:
         self._knows_size = True
-        with self._session.reporter.guard("counting the parameters"):
-            self._session.note_workload(parameters=parameter_count(trained))
+        with self._recorder.reporter.guard("counting the parameters"):
+            self._recorder.reporter.note_workload(parameters=parameter_count(trained))
 
     def _count_eager_step(self) -> None:
         self._eager_steps += 1
         self._first_eager_step = self._first_eager_step or time.monotonic()
         if self._eager_steps.bit_count() == 1:
             seconds = round(time.monotonic() - self._first_eager_step, 1)
-            self._session.note_workload(eager_steps=self._eager_steps, eager_seconds=seconds)
+            self._recorder.reporter.note_workload(eager_steps=self._eager_steps, eager_seconds=seconds)
 
 
 class PassHooks:
     """Finds where a pass over a data set begins and ends."""
 
-    def __init__(self, session: Session, backend: AllFrameworks) -> None:
-        self._session = session
-        self._all = backend.objects
-        self._objects = backend.tensorflow.objects
-        self._watching = session.reporter.guard("watching a custom loop", loses_sample=True)
+    def __init__(self, recorder: Recorder, objects: TensorFlowObjects) -> None:
+        self._recorder = recorder
+        self._all = recorder.adapters
+        self._objects = objects
+        self._watching = recorder.reporter.guard("watching a custom loop", loses_sample=True)
         self._noted = Followed()
 
     def begin(self, original: Callable[..., Any], dataset: Any) -> Any:
@@ -167,14 +164,14 @@ class PassHooks:
                 return iterator
             if type(iterator) is loaded(*ITERATOR):
                 self._objects.iterators.add(iterator)
-            loop = self._session.current_loop()
+            loop = self._recorder.loop()
             if loop:
                 loop.scoring.begin_reading(dataset)
             if loop and not _called_by_keras():
                 loop.begin_pass(iterator, dataset)
-                if self._session.inputs and dataset not in self._noted and hasattr(dataset, "_inputs"):
+                if self._recorder.inputs and dataset not in self._noted and hasattr(dataset, "_inputs"):
                     self._noted.add(dataset)
-                    self._session.inputs.note_files(file_names(dataset))
+                    self._recorder.inputs.note_files(file_names(dataset))
         return iterator
 
     def advance(self, original: Callable[..., Any], iterator: Any) -> Any:
@@ -182,7 +179,7 @@ class PassHooks:
             batch = original(iterator)
         except StopIteration:
             with self._watching:
-                loop = None if _called_by_keras() else self._session.current_loop()
+                loop = None if _called_by_keras() else self._recorder.loop()
                 if loop:
                     loop.end_pass(iterator)
             raise

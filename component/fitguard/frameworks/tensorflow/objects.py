@@ -1,21 +1,21 @@
 """What an inspection needs to know of TensorFlow's objects."""
 
+from types import FrameType
 from typing import Any
 
-from fitguard.frameworks.events import Events
-from fitguard.frameworks.followed import Followed
 from fitguard.frameworks.private_names import works
-from fitguard.frameworks.tensorflow.events import TensorFlowEvents, tensor_type
+from fitguard.frameworks.tensorflow.events import TensorFlowEvents, tensor_shape, tensor_type
+from fitguard.inspection.adapter import Adapter, LocalsReader
+from fitguard.inspection.events import Events, Followed
 from fitguard.inspection.objects import is_a, loaded
-from fitguard.inspection.user_code import is_user_file, printable
-from fitguard.schema.findings import Location
-from fitguard.schema.observations import Event
+from fitguard.journal.observations import Event, Location
+from fitguard.source.user_code import is_user_file, printable
 
 _MOST_STAGES = 20_000
 DATASET = "tensorflow.python.data.ops.dataset_ops", "DatasetV2"
 _SCRIPT_OPS = "tensorflow.python.ops.script_ops"
 ITERATOR = "tensorflow.python.data.ops.iterator_ops", "OwnedIterator"
-KINDS = (
+_KINDS = (
     ("datasets", *DATASET),
     ("iterators", *ITERATOR),
     ("traced graphs", "tensorflow.python.framework.func_graph", "FuncGraph"),
@@ -26,8 +26,10 @@ KINDS = (
 )
 
 
-class TensorFlowObjects:
-    """The hooks feed it on every run."""
+class TensorFlowObjects(Adapter):
+    """The part of the adapter that the hooks feed on every run."""
+
+    kinds = _KINDS
 
     def __init__(self, events: Events) -> None:
         self._events = events
@@ -37,6 +39,9 @@ class TensorFlowObjects:
         self.collective_keys = Followed()
         self.generator_states = Followed()
         self._unread = Followed()
+
+    def shape_of(self, value: Any) -> tuple[int, ...] | None:
+        return tensor_shape(value)
 
     def tensor_bytes(self, value: Any) -> int | None:
         if type(value) is tensor_type() and works("tensors"):
@@ -58,12 +63,13 @@ class TensorFlowObjects:
     def opaque_types(self) -> tuple[type, ...]:
         return tuple(filter(None, [loaded(*DATASET), loaded(*ITERATOR)]))
 
-    def generators(self) -> list[Any]:
-        """Those that tf.data drives."""
+    def unnamed_roots(self, frames: list[FrameType], read_locals: LocalsReader) -> list[Any]:
+        """The generators that tf.data drives."""
         states = self.generator_states.alive() if works("generators") else []
         return [generator for state in states for generator in list(state._iterators.values())]
 
     def counts(self, reached: list[Any]) -> dict[str, int]:
+        self._note_lasting_events()
         dataset_type = loaded(*DATASET) if works("datasets") else None
         return {
             "iterators": len(self.iterators.alive()),
@@ -74,7 +80,7 @@ class TensorFlowObjects:
             "collectives": sum(map(_keys_issued, self.collective_keys.alive())) if works("collectives") else 0,
         }
 
-    def note_lasting_events(self) -> None:
+    def _note_lasting_events(self) -> None:
         for graph in self.graphs.alive():
             if graph.version:
                 self._events.add(Event(kind="newest operation", location=_line_of_newest_operation(graph)))

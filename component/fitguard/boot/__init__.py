@@ -1,0 +1,1 @@
+"""Arms a Python process. It is the one place that builds the recorder."""

@@ -1,0 +1,74 @@
+"""What `sitecustomize` calls. Nothing heavy is imported ahead of the script."""
+
+import atexit
+from functools import partial
+from types import ModuleType
+
+import wrapt
+
+from fitguard.boot.current import recorder
+from fitguard.frameworks import patching
+from fitguard.frameworks.exhaustion import uncaught_errors
+from fitguard.imports import own_imports
+from fitguard.journal.records import Exhausted
+from fitguard.libraries import ADAPTERS, FRAMEWORKS
+from fitguard.log import show_log
+from fitguard.recorder.ticker import Ticker
+from fitguard.settings.assignment import Assignment
+from fitguard.settings.settings import Policy
+from fitguard.source.user_code import SHOWN_AS
+
+
+def install() -> None:
+    """Arms the hooks, each for when the script imports its library."""
+    assignment = recorder.assignment
+    if assignment is None:
+        return
+    if assignment.verbose:
+        show_log()
+    SHOWN_AS.update(assignment.shown_as)
+    if recorder.inputs:
+        recorder.inputs.listen()
+    if assignment.settings.on_leak == Policy.STOP:
+        with own_imports():
+            from fitguard.analysis.live import LiveJudge, run_in_process
+
+        def add_judge(training: Ticker) -> None:
+            run = run_in_process(training.settings)
+            training.listeners.append(run.add)
+            training.must_stop = LiveJudge(run).confirms_leak
+
+        recorder.on_training.append(add_judge)
+    for library in ADAPTERS:
+        wrapt.register_post_import_hook(partial(_hook, library, assignment), library)
+
+
+def answer() -> None:
+    recorder.inspect_worker()
+
+
+def _hook(library: str, assignment: Assignment, module: ModuleType) -> None:
+    with recorder.reporter.guard(f"hooking {library}", loses_sample=library in FRAMEWORKS), own_imports():
+        patching.install(library, recorder)
+        if library not in FRAMEWORKS:
+            return
+        # Registered anew, so that it runs before the exit handlers of this framework too.
+        atexit.unregister(_note_end)
+        atexit.register(_note_end)
+        if assignment.role in ("ps", "evaluator") and recorder.reporter.is_script_itself():
+            recorder.tick_by_clock()
+        # Freezing spares every later collection the libraries' own objects: it then takes 5 ms instead of 300.
+        # Never once the runtime has started: a model is a reference cycle, and a frozen one could not be freed.
+        if not any(adapter.may_have_started() for adapter in recorder.adapters):
+            recorder.collector.freeze()
+
+
+def _note_end() -> None:
+    if recorder.reporter.is_script_itself():
+        recorder.describe()
+        with recorder.reporter.guard("reading the script's error"):
+            adapters = recorder.adapters.imported()
+            found = (adapter.exhausted_resource(error) for error in uncaught_errors() for adapter in adapters)
+            resource = next(filter(None, found), None)
+            if resource:
+                recorder.reporter.write(Exhausted(resource=resource))

@@ -1,0 +1,1 @@
+"""MLflow, as the script uses it."""

@@ -1,0 +1,114 @@
+"""What an inspection of a process found. Each figure is the growth between two inspections."""
+
+import msgspec
+
+from fitguard.word import Word
+
+# Tensors that keep the record of how they were computed, for a gradient.
+GRAPHS = "tensors with graphs"
+# Most of what these keep is native memory, which their Python objects do not show.
+NATIVE_KINDS = ("models", "histories", "figures", "datasets", "log handlers", GRAPHS)
+
+
+class Location(msgspec.Struct, frozen=True, kw_only=True):
+    file: str
+    line: int
+
+
+class Reading(Word):
+    """How much of a holder's contents the script's source reads."""
+
+    # The source could not be read, or the holder is a library's.
+    UNKNOWN = "unknown"
+    NOTHING = "nothing"
+    TAIL = "tail"
+    SAMPLE = "sample"
+    BEST = "best"
+    # Other fields of each item than the one that holds the bytes.
+    OTHER_FIELDS = "other fields"
+    # One key at a time, as in a memo.
+    BY_KEY = "by key"
+    ALL = "all"
+
+
+class Statement(msgspec.Struct, frozen=True, kw_only=True):
+    """A line of the user's source, with its secrets masked."""
+
+    location: Location
+    text: str
+
+
+class Holder(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A collection or array that grew."""
+
+    path: str
+    type: str
+    items: int
+    size: int
+    # What the new items are made of, heaviest first: "arrays", "tensors", "models" and so on.
+    contents: list[str]
+    # The lines that add to it.
+    locations: list[Location]
+    # All that it holds now.
+    length: int = 0
+    held_bytes: int = 0
+    # As the line that adds to it spells it, such as "self.history".
+    name: str = ""
+    created: Statement | None = None
+    added: Statement | None = None
+    reading: Reading = Reading.UNKNOWN
+    read_at: Location | None = None
+    # The last items that are read, and whether by a slice, which a deque refuses.
+    tail: int = 0
+    is_sliced: bool = False
+    # The key, attribute or position in each item that holds most of the bytes.
+    heavy_field: str = ""
+    cap_items: int | None = None
+    # Such as "`maxlen`", and the line that sets or tests it. Without a cap, a line that removes items in vain.
+    cap_name: str = ""
+    capped: Statement | None = None
+    # For a memo: whether any call was answered from it. None if there is no telling.
+    hits: bool | None = None
+    # The package whose global or object it is.
+    library: str = ""
+    # Whether it grows by new copies, each in a thread that has not ended.
+    in_threads: bool = False
+
+
+class Site(msgspec.Struct, kw_only=True):
+    """A line of the user's code whose allocations were never freed."""
+
+    location: Location
+    size: int
+    # The stack of its largest allocation, outermost first.
+    stack: list[str]
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    """Something that the script made a framework do, and that is known to keep memory."""
+
+    kind: str
+    location: Location | None
+    detail: str = ""
+    # For a new trace or compilation: the function, its argument that changed, and "shape" or "Python value".
+    function: str = ""
+    argument: str = ""
+    change: str = ""
+
+
+class Remark(msgspec.Struct, kw_only=True):
+    """What `fitguard check` has to say about a place in the source."""
+
+    file: str
+    cell: int | None
+    line: int
+    column: int
+    code: str
+    name: str
+    message: str
+    advice: bool = False
+    fixable: bool = False
+
+    def __str__(self) -> str:
+        place = f"{self.file}{f':cell {self.cell}' if self.cell else ''}:{self.line}:{self.column}"
+        return f"{place} {self.code} {'[*] ' * self.fixable}{'advice: ' * self.advice}{self.message} ({self.name})"

@@ -1,1 +1,0 @@
-"""One `Session` for each process: cleanup, sampling, pacing, and when to inspect."""

@@ -1,0 +1,1 @@
+"""What a user can choose, and what the supervisor passes on to the job."""

@@ -1,1 +1,0 @@
-"""Arms a Python process: `sitecustomize`, and the hooks that wait for a framework's import."""
