@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import msgspec
 
-from fitguard.journal.past import Baseline, Footprint, Part
+from fitguard.journal.past import Baseline, Footprint, LineSize
 from fitguard.sizes import MIB
 
 LEAST_REGRESSION = 64 * MIB
 
 
 class Change(msgspec.Struct, kw_only=True):
-    # A `Part`, or a device such as "gpu:0".
+    # A line such as "train.py:12", "imports", or a device such as "gpu:0".
     name: str
     baseline_bytes: int
     bytes: int
@@ -51,8 +51,7 @@ def compare(baseline: Baseline, now: Footprint, max_regression: float) -> Compar
     devices = _changes(before.devices, now.devices)
     regressed = [one.name for one in devices if one.bytes > _allowed(one.baseline_bytes, max_regression)]
     allowed = _allowed(before.peak_bytes, max_regression)
-    knows_models = Part.MODEL in before.parts and Part.MODEL in now.parts
-    parts = _changes(_parts(before, knows_models), _parts(now, knows_models))
+    parts = _line_changes(before.lines, now.lines) if before.lines and now.lines else []
     return Comparison(
         baseline=baseline.name,
         baseline_peak_bytes=before.peak_bytes,
@@ -74,11 +73,22 @@ def _changes(before: dict[str, int], now: dict[str, int]) -> list[Change]:
     return [Change(name=name, baseline_bytes=before[name], bytes=size) for name, size in now.items() if name in before]
 
 
-def _parts(footprint: Footprint, knows_models: bool) -> dict[str, int]:
-    parts = {str(part): size for part, size in footprint.parts.items()}
-    if Part.MODEL in parts and not knows_models:
-        parts[Part.FLOOR] += parts.pop(Part.MODEL)
-    return parts
+def _line_changes(before: list[LineSize], now: list[LineSize]) -> list[Change]:
+    """A line is the same if its text is, wherever it has moved. An edited one is known by its number."""
+    left = list(before)
+    changes = []
+    for field in ("key", "name"):
+        unmatched = []
+        for line in now:
+            twin = next((old for old in left if getattr(old, field) == getattr(line, field)), None)
+            if twin:
+                left.remove(twin)
+                changes.append(Change(name=line.name, baseline_bytes=twin.bytes, bytes=line.bytes))
+            else:
+                unmatched.append(line)
+        now = unmatched
+    changes += [Change(name=line.name, baseline_bytes=0, bytes=line.bytes) for line in now]
+    return changes + [Change(name=f"{line.name} of the baseline", baseline_bytes=line.bytes, bytes=0) for line in left]
 
 
 def _differences(before: Footprint, now: Footprint) -> Iterator[Difference]:

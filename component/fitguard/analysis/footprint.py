@@ -1,17 +1,19 @@
-"""Splits a run's peak into its parts, and gathers the facts that could explain them."""
+"""Gathers what a later run is compared with: the peak, its lines, and the facts that could explain them."""
 
+import os
 import shlex
+from collections.abc import Sequence
 
-from fitguard.analysis.run import Run
-from fitguard.analysis.series import Series
-from fitguard.journal.past import Footprint, Part
-from fitguard.journal.records import BYTES_PER_BLOCK, Sample
+from fitguard.analysis.peak import PeakPart, parts_at_peak
+from fitguard.analysis.run import Run, assess_run
+from fitguard.journal.past import Footprint, LineSize
 
 # The environment report has the versions of these, in the runs of every release.
 _ALWAYS_LISTED = ("tensorflow", "keras", "tf_keras", "mlflow")
 
 
-def footprint_of(run: Run) -> Footprint:
+def footprint_of(run: Run, parts: Sequence[PeakPart] | None = None) -> Footprint:
+    parts = parts_at_peak(run, assess_run(run, run.settings).findings) if parts is None else parts
     series = run.main_series
     unit, track = series.axis() if series else ("epoch", None)
     curve = [(track.position(sample), sample.need) for sample in track.samples() if sample.need] if track else []
@@ -22,7 +24,7 @@ def footprint_of(run: Run) -> Footprint:
     listed = {name.replace("_", "-"): environment[name] for name in _ALWAYS_LISTED if environment.get(name)}
     return Footprint(
         peak_bytes=run.peak,
-        parts=_parts(run),
+        lines=[_line_size(run, part) for part in parts if not part.refused],
         devices=devices,
         facts=_facts(run),
         packages=listed | run.workload.get("packages", {}),
@@ -32,42 +34,10 @@ def footprint_of(run: Run) -> Footprint:
     )
 
 
-def _parts(run: Run) -> dict[Part, int]:
-    """Takes the parts from the bottom up, each as far as the peak has room for it."""
-    series = max(run.series.values(), key=_highest_need, default=None)
-    if run.peak is None or series is None or series.first is None or series.highest is None:
-        return {}
-    highest = series.highest
-    own = run.processes_at_peak.get(series.process.partition("-")[0], run.peak)
-    workers = min(run.peak, max(run.peak - own, highest.workers or 0))
-    start = min(_kept(series.first), _kept(highest))
-    model = None if any(series.device_peaks.values()) else run.workload.get("model_bytes")
-    levels = {
-        Part.FLOOR: start - (model or 0),
-        **({} if model is None else {Part.MODEL: start}),
-        Part.GROWTH: _kept(highest),
-        Part.EPOCH: (highest.need or 0) - (highest.workers or 0),
-        Part.OUTSIDE: run.peak,
-    }
-    parts = {}
-    reached = 0
-    for part, level in levels.items():
-        parts[part] = max(0, min(level, run.peak - workers) - reached)
-        reached += parts[part]
-    return parts | {Part.WORKERS: workers}
-
-
-def _highest_need(series: Series) -> int:
-    return (series.highest and series.highest.need) or 0
-
-
-def _kept(sample: Sample) -> int:
-    """What the process holds between steps, without what its allocators keep ready for the next."""
-    anonymous = sample.anonymous or 0
-    if sample.live is not None:
-        heaps = (sample.heap_reserved or anonymous) + BYTES_PER_BLOCK * (sample.blocks or 0)
-        anonymous = min(anonymous, sample.live + max(0, anonymous - heaps))
-    return anonymous + (sample.shared or 0)
+def _line_size(run: Run, part: PeakPart) -> LineSize:
+    texts = [run.source.get(place.file, {}).get(place.line, "").strip() for place in part.locations[:1]]
+    name = part.name.removeprefix(run.start.directory + os.sep)
+    return LineSize(name=name, key="".join(texts) or name, bytes=part.bytes)
 
 
 def _facts(run: Run) -> dict[str, str]:

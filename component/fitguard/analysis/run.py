@@ -12,8 +12,8 @@ from fitguard.analysis.findings import Assessment
 from fitguard.analysis.series import EpochCount, Series
 from fitguard.checkpoints.fingerprints import SavedInputs
 from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY, EXIT_REGRESSION
-from fitguard.journal.enums import Ending, Resource, StopReason, Verdict
-from fitguard.journal.observations import Remark
+from fitguard.journal.enums import Ending, Obstacle, Resource, StopReason, Verdict
+from fitguard.journal.observations import Location, Remark, SourceLines, Stack
 from fitguard.journal.past import PastRun
 from fitguard.journal.records import (
     Attempt,
@@ -30,14 +30,18 @@ from fitguard.journal.records import (
     Record,
     Resized,
     Review,
+    Rise,
     Sample,
     Saved,
     ScriptRun,
     SeriesKey,
+    StacksUnread,
+    Stage,
     Start,
     Stop,
     Thresholds,
     Tracked,
+    Usage,
     Workload,
 )
 from fitguard.settings.settings import Policy, Settings, with_monitors
@@ -65,8 +69,13 @@ class Run:
         # A run that is sent to a second store has two.
         self.mlflow_run_ids: set[str] = set()
         self.mlflow_url: str | None = None
-        self.peak: int | None = None
-        self.processes_at_peak: dict[str, int] = {}
+        self.at_peak: Usage | None = None
+        self.curve: list[Usage] = []
+        self.rises: list[Rise] = []
+        self.stages: dict[Location, Stage] = {}
+        self.obstacle: Obstacle | None = None
+        self.source: SourceLines = {}
+        self._stacks: dict[Stack, Stack] = {}
         self.history: list[PastRun] = []
         self.compared: Compared | None = None
         self.attempt: Attempt | None = None
@@ -91,6 +100,10 @@ class Run:
     @property
     def epochs(self) -> int:
         return self._count.total
+
+    @property
+    def peak(self) -> int | None:
+        return self.at_peak.size if self.at_peak else None
 
     @property
     def settings(self) -> Settings:
@@ -132,6 +145,9 @@ class Run:
     def add(self, record: Record) -> None:
         self.inputs.add(record)
         self.news_count += isinstance(record, (Sample, Inspection, Tracked))
+        if isinstance(record, (Rise, Stage, Exhausted, Inspection)):
+            for file, lines in record.source.items():
+                self.source.setdefault(file, {}).update(lines)
         match record:
             case Sample():
                 self._add_sample(record)
@@ -154,9 +170,17 @@ class Run:
                 self.workload |= record.facts
             case Review():
                 self.remarks = record.remarks
-            case Peak() if record.size > (self.peak or 0):
-                self.peak = record.size
-                self.processes_at_peak = record.processes
+            case Peak():
+                self.at_peak = record if record.size > (self.peak or 0) else self.at_peak
+            case Usage():
+                self.curve.append(record)
+            case Rise():
+                record.stack = self._stacks.setdefault(record.stack, record.stack)  # A loop repeats the same few.
+                self.rises.append(record)
+            case Stage():
+                self.stages[record.location] = record
+            case StacksUnread():
+                self.obstacle = record.obstacle
             case History():
                 self.history = record.runs
             case Compared():
@@ -226,7 +250,9 @@ def _unwatched(run: Run) -> str | None:
 
 def presumed_end(run: Run) -> End:
     """The end of a run whose supervisor was killed. If it was close to its limit then, that is why."""
-    latest = max((series.last.time for series in run.series.values() if series.last), default=run.start.time)
+    times = [series.last.time for series in run.series.values() if series.last]
+    times += [usage.time for usage in run.curve[-1:]] + [rise.time for rise in run.rises[-1:]]
+    latest = max(times, default=run.start.time)
     limit = run.settings.memory_limit
     near_limit = limit and run.peak and run.peak > _NEAR_LIMIT * limit
     return End(
@@ -239,7 +265,7 @@ def exit_code(
 ) -> int:
     if end.ending == Ending.STOPPED:
         return EXIT_LEAK
-    if end.ending == Ending.OUT_OF_MEMORY:
+    if end.ending == Ending.OUT_OF_MEMORY and not end.keeps_status:
         return EXIT_LEAK if verdict == Verdict.LEAK else EXIT_OUT_OF_MEMORY
     if end.status:
         return end.status

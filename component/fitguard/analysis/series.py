@@ -52,10 +52,8 @@ class Series:
         self.by_epoch = Track(attrgetter("epochs"))
         self.by_step = Track(attrgetter("steps"))
         self.last: Sample | None = None
-        # The end of the first epoch, else the first sample.
-        self.first: Sample | None = None
-        # The one with the highest peak.
-        self.highest: Sample | None = None
+        # The time of the first sample.
+        self.began: float | None = None
         self.device_peaks: dict[str, int] = {}
         self.unread_devices: set[str] = set()
         self.tree_least: int | None = None
@@ -88,10 +86,7 @@ class Series:
 
     def add(self, sample: Sample) -> None:
         self.last = sample
-        if self.first is None or (sample.ends_epoch and not self.first.ends_epoch):
-            self.first = sample
-        if self.highest is None or (sample.need or 0) > (self.highest.need or 0):
-            self.highest = sample
+        self.began = sample.time if self.began is None else self.began
         for device, (_, peak) in sample.gpus.items():
             self.device_peaks[device] = max(peak, self.device_peaks.get(device, 0))
         self.unread_devices.update(sample.unread_devices)

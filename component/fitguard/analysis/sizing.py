@@ -37,7 +37,8 @@ def sufficient_limit(run: Run, end: End, findings: Sequence[Finding]) -> int | N
     if to_come is None:
         is_cut_short = ran_short or end.ending == Ending.STOPPED
         to_come = (_AFTER_A_SHORTAGE - 1) * run.peak if is_cut_short else 0
-    sufficient = limit_for(run.peak + to_come, end.supervisor)
+    refused = (run.exhausted.asked or 0) if run.exhausted and ran_short else 0
+    sufficient = limit_for(run.peak + max(to_come, refused), end.supervisor)
     # A RAM disk or another process may have filled the container, and a sudden rise shows in no peak.
     least = (run.settings.memory_limit or 0) * (1 + HEADROOM) if ran_short else 0
     return max(sufficient, round_up(least, _STEP))

@@ -1,6 +1,7 @@
 """What `sitecustomize` calls. Nothing heavy is imported ahead of the script."""
 
 import atexit
+import os
 from functools import partial
 from types import ModuleType
 
@@ -8,11 +9,11 @@ import wrapt
 
 from fitguard.boot.current import recorder
 from fitguard.frameworks import patching
-from fitguard.frameworks.exhaustion import uncaught_errors
+from fitguard.frameworks.exhaustion import exhaustion
 from fitguard.imports import own_imports
-from fitguard.journal.records import Exhausted
 from fitguard.libraries import ADAPTERS, FRAMEWORKS
 from fitguard.log import show_log
+from fitguard.probes import process
 from fitguard.recorder.ticker import Ticker
 from fitguard.settings.assignment import Assignment
 from fitguard.settings.settings import Policy
@@ -26,6 +27,10 @@ def install() -> None:
         return
     if assignment.verbose:
         show_log()
+    allow_reading = partial(process.allow_reading_by, assignment.supervisor)
+    allow_reading()
+    os.register_at_fork(after_in_child=allow_reading)
+    atexit.register(_note_end)
     SHOWN_AS.update(assignment.shown_as)
     if recorder.inputs:
         recorder.inputs.listen()
@@ -64,11 +69,9 @@ def _hook(library: str, assignment: Assignment, module: ModuleType) -> None:
 
 
 def _note_end() -> None:
-    if recorder.reporter.is_script_itself():
+    if recorder.reporter.is_script_itself() and recorder.adapters.imported():
         recorder.describe()
-        with recorder.reporter.guard("reading the script's error"):
-            adapters = recorder.adapters.imported()
-            found = (adapter.exhausted_resource(error) for error in uncaught_errors() for adapter in adapters)
-            resource = next(filter(None, found), None)
-            if resource:
-                recorder.reporter.write(Exhausted(resource=resource))
+    with recorder.reporter.guard("reading the script's error"):
+        exhausted = exhaustion(recorder.adapters, recorder.reporter.process)
+        if exhausted:
+            recorder.reporter.write(exhausted)

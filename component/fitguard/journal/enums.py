@@ -58,3 +58,11 @@ class Unit(Word):
     # Of `predict` and its like.
     CALL = "call"
     SECOND = "second"
+
+
+class Obstacle(Word):
+    """Why the stacks of a job's processes cannot be read."""
+
+    NO_READER = "no reader"
+    NOT_PERMITTED = "not permitted"
+    UNSUPPORTED = "unsupported"

@@ -1,4 +1,4 @@
-"""What an inspection of a process found. Each figure is the growth between two inspections."""
+"""What was seen of a process: what grew in it between two inspections, and where its stack stood."""
 
 import msgspec
 
@@ -8,6 +8,9 @@ from fitguard.word import Word
 GRAPHS = "tensors with graphs"
 # Most of what these keep is native memory, which their Python objects do not show.
 NATIVE_KINDS = ("models", "histories", "figures", "datasets", "log handlers", GRAPHS)
+
+_LAYER_METHODS = ("forward", "call")
+_MOST_LOCATIONS = 4
 
 
 class Location(msgspec.Struct, frozen=True, kw_only=True):
@@ -112,3 +115,45 @@ class Remark(msgspec.Struct, kw_only=True):
     def __str__(self) -> str:
         place = f"{self.file}{f':cell {self.cell}' if self.cell else ''}:{self.line}:{self.column}"
         return f"{place} {self.code} {'[*] ' * self.fixable}{'advice: ' * self.advice}{self.message} ({self.name})"
+
+
+class Frame(msgspec.Struct, frozen=True, array_like=True):
+    # A library's file is given from its package on.
+    file: str
+    line: int
+    name: str
+    is_users: bool
+
+
+class Stack(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Where a process was at one moment. It holds names and source, and never a variable's value."""
+
+    # The innermost comes first.
+    frames: tuple[Frame, ...] = ()
+    # The text of the user's statement, with its secrets masked.
+    statement: str = ""
+    # What the source around it shows: whether gradients are off, and whether a backward pass goes with it.
+    without_gradients: bool = False
+    has_backward: bool = False
+
+    @property
+    def own_index(self) -> int | None:
+        """That of the user's innermost frame. A model's layers are passed over for the line that calls the model."""
+        own = [index for index, frame in enumerate(self.frames) if frame.is_users]
+        return next((index for index in own if self.frames[index].name not in _LAYER_METHODS), own[0] if own else None)
+
+    @property
+    def locations(self) -> list[Location]:
+        """The user's lines, the best first."""
+        index = self.own_index
+        own = [] if index is None else [self.frames[index], *(frame for frame in self.frames if frame.is_users)]
+        return list(dict.fromkeys(Location(file=frame.file, line=frame.line) for frame in own))[:_MOST_LOCATIONS]
+
+    @property
+    def calls(self) -> list[Frame]:
+        """The libraries' frames inside the user's line, the outermost first."""
+        return [frame for frame in reversed(self.frames[: self.own_index]) if not frame.is_users]
+
+
+# The lines around some locations, by file and number.
+SourceLines = dict[str, dict[int, str]]

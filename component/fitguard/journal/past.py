@@ -3,26 +3,24 @@
 import msgspec
 
 from fitguard.journal.enums import Ending, Verdict
-from fitguard.word import Word
 
 
-class Part(Word):
-    """What a peak is made of."""
+class LineSize(msgspec.Struct, kw_only=True):
+    """A part of a peak."""
 
-    FLOOR = "floor"
-    MODEL = "model"
-    GROWTH = "growth"
-    EPOCH = "epoch"
-    WORKERS = "workers"
-    OUTSIDE = "outside training"
+    # Such as "train.py:12", or "imports".
+    name: str
+    # What stays the same when an edit moves the line.
+    key: str
+    bytes: int
 
 
 class Footprint(msgspec.Struct, kw_only=True):
     """All that a comparison needs of a run."""
 
     peak_bytes: int | None
-    # They add up to the peak. The model is part of the floor where its size is not known.
-    parts: dict[Part, int] = {}
+    # They add up to the peak.
+    lines: list[LineSize] = []
     # The peak of each device.
     devices: dict[str, int] = {}
     # What could explain a change: the command, the batch size and so on.

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from fitguard.journal.enums import Ending, Resource, StopReason, Unit
-from fitguard.journal.observations import Event, Holder, Remark, Site
+from fitguard.journal.enums import Ending, Obstacle, Resource, StopReason, Unit
+from fitguard.journal.observations import Event, Holder, Location, Remark, Site, SourceLines, Stack
 from fitguard.journal.past import Baseline, PastRun
 from fitguard.settings.cluster import Member
 from fitguard.settings.settings import Settings
@@ -13,6 +13,7 @@ from fitguard.settings.settings import Settings
 FORMAT = 1
 # Python does not tell the bytes in its small-object heap. Dicts, floats and tuples average this much per block.
 BYTES_PER_BLOCK = 64
+COPIES = "copies"
 
 
 class _Record(msgspec.Struct, kw_only=True, omit_defaults=True, tag=str.lower):
@@ -272,9 +273,17 @@ class Stop(_Record, kw_only=True):
 
 
 class Exhausted(_Record, kw_only=True):
-    """The script did not catch a framework's error for a device that has no memory left."""
+    """The script did not catch an error for a lack of memory."""
 
     resource: str
+    process: str = ""
+    # False for a framework's own error.
+    is_memory_error: bool = False
+    # The bytes that were asked for, and for a device those that were in use.
+    asked: int | None = None
+    in_use: int | None = None
+    stack: Stack = Stack()
+    source: SourceLines = {}
 
 
 class Saved(_Record, kw_only=True):
@@ -317,12 +326,50 @@ class Review(_Record, kw_only=True):
     remarks: list[Remark]
 
 
-class Peak(_Record, kw_only=True):
-    """A new high of the process tree's memory that cannot be reclaimed."""
+class Usage(_Record, kw_only=True):
+    """The most that the process tree held since the last such record, in memory that cannot be reclaimed."""
 
     size: int
-    # The sizes of the largest processes by pid, if there are several. Shared pages count for each.
-    processes: dict[str, int] = {}
+    time: float = 0.0
+    # By pid, what each process has added itself. `COPIES` stands for the shared pages that forks have copied.
+    levels: dict[str, int] = {}
+
+
+class Peak(Usage, kw_only=True):
+    """A new high of the process tree's memory."""
+
+
+class Rise(_Record, kw_only=True):
+    """A process's level went from `low` to `high`. Whatever it held above `low` before has been freed."""
+
+    time: float
+    # A key of `Usage.levels`.
+    process: str
+    low: int
+    high: int
+    # Empty where it could not be read.
+    stack: Stack = Stack()
+    # Given only the first time that a line is seen.
+    source: SourceLines = {}
+    # For a process that is not Python.
+    program: str = ""
+
+
+class StacksUnread(_Record, kw_only=True):
+    obstacle: Obstacle
+
+
+class Stage(_Record, kw_only=True):
+    """A stage of a tf.data pipeline that holds elements. It fills in native threads, which no stack shows."""
+
+    process: str
+    time: float
+    # "shuffle", "cache" or "prefetch".
+    kind: str
+    location: Location
+    # When it is full. None if its elements differ in size.
+    size: int | None
+    source: SourceLines = {}
 
 
 class History(_Record, kw_only=True):
@@ -378,6 +425,8 @@ class End(_Record, kw_only=True):
     status: int
     # The signal that interrupted the run, if the supervisor got one.
     signal: int | None = None
+    # Set after a MemoryError, where the run ends with `status` though it ran out of memory.
+    keeps_status: bool = False
     # The supervisor's own memory.
     supervisor: int | None = None
     # The commands of the processes that the job has left running.
@@ -386,6 +435,7 @@ class End(_Record, kw_only=True):
 
 _Lifecycle = Start | Attempt | Stop | Exhausted | End | Saved | Input | InputRest | Tracked | ScriptRun | Pythons
 _Past = History | Compared
-_Measurement = Sample | Metrics | Peak | Resized | Inspection | Thresholds | Profile | Workload | Framework
+_Measurement = Sample | Metrics | Resized | Inspection | Thresholds | Profile | Workload | Framework
+_Peaks = Usage | Peak | Rise | StacksUnread | Stage
 _Message = Forecast | Notice | Review | Fault
-Record = _Lifecycle | _Past | _Measurement | _Message
+Record = _Lifecycle | _Past | _Measurement | _Peaks | _Message

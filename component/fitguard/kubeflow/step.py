@@ -35,7 +35,9 @@ class Outcome(NamedTuple):
         """The findings with their lines and fixes, and where the run is in MLflow."""
         is_kept = self.request.destination.is_store_given or self.report.mlflow_url
         address = sentences.mlflow_sentence(self.report) if is_kept else None
-        return " ".join(filter(None, [*lines_of(self.report, Topic.HEADLINE, Topic.FINDINGS, Topic.PAST), address]))
+        return " ".join(
+            filter(None, [*lines_of(self.report, Topic.HEADLINE, Topic.FINDINGS, Topic.PEAK, Topic.PAST), address])
+        )
 
     def hand_on_report(self, path: Path, uri: str) -> None:
         if (self.folder / "report.html").exists():

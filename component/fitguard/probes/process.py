@@ -1,13 +1,17 @@
 """One process's memory, as the kernel counts it."""
 
+import ctypes
+import mmap
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 _STATUS_SIZES = re.compile(rb"\n(Vm(?:RSS|HWM|Swap|Data|Size)|RssAnon|RssShmem):\s+(\d+)")
 _ROLLUP_SIZES = re.compile(rb"\n(Pss\w*|SwapPss|Private_Dirty|LazyFree):\s+(\d+)")
 _MACHINE_SIZES = re.compile(rb"^(\S+):\s+(\d+)", re.MULTILINE)
+_PR_SET_PTRACER = 0x59616D61
 _HAS_PROC = os.path.exists("/proc/self/status")
 
 
@@ -113,6 +117,22 @@ def share(pid: int) -> Share:
 def lazily_freed(pid: int) -> int:
     """The anonymous pages that the kernel may drop, since an allocator has freed them. As slow as `share`."""
     return _sizes(pid, "smaps_rollup", _ROLLUP_SIZES).get(b"LazyFree", 0)
+
+
+def resident(pid: int) -> int:
+    fields = _read(pid, "statm").split()
+    return int(fields[1]) * mmap.PAGESIZE if fields else 0
+
+
+def parent(pid: int) -> int:
+    fields = _read(pid, "stat").rpartition(b")")[2].split()
+    return int(fields[1]) if fields else 0
+
+
+def allow_reading_by(pid: int) -> None:
+    """Lets that process and its children read this one's stack, where the Yama policy allows only ancestors."""
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(pid), 0, 0, 0)
 
 
 def faults(pid: int) -> int:

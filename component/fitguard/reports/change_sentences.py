@@ -3,21 +3,11 @@
 from fitguard.analysis.comparison import Change, Comparison, Difference
 from fitguard.analysis.sizing import HEADROOM
 from fitguard.journal.enums import Ending, Resource
-from fitguard.journal.past import Part
 from fitguard.reports.report import Report
 from fitguard.sizes import MIB, format_size
 
-_PARTS: dict[str, str] = {
-    Part.FLOOR: "the floor after set-up",
-    Part.MODEL: "the model and optimizer",
-    Part.GROWTH: "growth over the epochs",
-    Part.EPOCH: "the peak within an epoch",
-    Part.WORKERS: "workers",
-    Part.OUTSIDE: "the peak before or after training",
-}
-_LEAST_CHANGE = 16 * MIB
-# The borders between the parts are estimates, so a much smaller change beside a large one may be their error.
-_LEAST_SHARE_OF_LARGEST = 0.2
+# A line's share is read in steps of half this size.
+_LEAST_CHANGE = 32 * MIB
 _MOST_DIFFERENCES = 10
 _LONGEST_VALUE = 200
 
@@ -44,10 +34,8 @@ def comparison_title(comparison: Comparison) -> str:
 def comparison_lines(comparison: Comparison) -> list[str]:
     allowed = f"Up to {format_size(comparison.allowed_bytes)} passes."
     lines = [f"{comparison_title(comparison)}. The baseline is {comparison.baseline}. {allowed}"]
-    largest = max((abs(part.growth) for part in comparison.parts), default=0)
-    least = max(_LEAST_CHANGE, _LEAST_SHARE_OF_LARGEST * largest)
     for lead, sign in (("What grew", 1), ("What shrank", -1)):
-        changed = [_change_phrase(part) for part in comparison.parts[::sign] if sign * part.growth >= least]
+        changed = [_change_phrase(part) for part in comparison.parts[::sign] if sign * part.growth >= _LEAST_CHANGE]
         lines += [f"{lead}: {'; '.join(changed)}."] if changed else []
     differences = list(map(_difference_phrase, comparison.differences[:_MOST_DIFFERENCES]))
     if len(comparison.differences) > _MOST_DIFFERENCES:
@@ -79,13 +67,11 @@ def sizing_sentence(report: Report) -> str | None:
     if report.ending != Ending.FINISHED and any(leak.resource == Resource.MEMORY for leak in report.leaks):
         return f"{advice} to get through the planned epochs. That is a stopgap until the leak is fixed."
     if report.exhausted == Resource.MEMORY:
-        return f"{advice}. That is a guess, since the script did not reach its peak."
+        limit = format_size(report.settings.memory_limit)
+        guess = "That is a guess, since it did not reach its peak"
+        return f"If the job has to stay as it is, try a limit of {size} instead of {limit}. {guess}."
     peak = "the job's highest recent peak" if len(report.history) > 1 else "this peak"
     return f"{advice}: {peak} and fitguard's own share, with {HEADROOM:.0%} headroom."
-
-
-def part_name(name: str) -> str:
-    return _PARTS.get(name, f"the peak of {name}")
 
 
 def _budget_title(report: Report) -> str:
@@ -95,7 +81,7 @@ def _budget_title(report: Report) -> str:
 
 def _change_phrase(change: Change) -> str:
     sizes = f"{format_size(change.baseline_bytes)} to {format_size(change.bytes)}"
-    return f"{part_name(change.name)}, by {format_size(abs(change.growth))} ({sizes})"
+    return f"{change.name}, by {format_size(abs(change.growth))} ({sizes})"
 
 
 def _difference_phrase(difference: Difference) -> str:

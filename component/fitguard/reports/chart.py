@@ -1,6 +1,6 @@
 """The curves that stand for a run, and the geometry of their charts. The template draws them as SVG."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, floor, log10
@@ -25,7 +25,7 @@ BOTTOM = 244
 _LEAST_RANGE = 16 * MIB
 _MOST_FIT_MARKS = 40
 
-Points = Sequence[tuple[int, float]]
+Points = Sequence[tuple[float, float]]
 
 
 class Curve(NamedTuple):
@@ -94,14 +94,14 @@ def memory_chart(report: Report, run: Run) -> Chart | None:
         label += " · dashed: forecast"
     fits = curve.fit_changes if len(curve.fit_changes) <= _MOST_FIT_MARKS else []
     label += " · dotted: a new fit" if fits else ""
-    return _chart(label, curve.unit, lines, curve.limit or report.settings.memory_limit, fits)
+    return chart_of(label, curve.unit, lines, curve.limit or report.settings.memory_limit, fits)
 
 
 def comparison_chart(baseline: Footprint, now: Footprint) -> Chart | None:
     if not (baseline.curve and now.curve):
         return None
     unit = now.unit if now.unit == baseline.unit else f"{now.unit} (baseline: {baseline.unit})"
-    return _chart(
+    return chart_of(
         "Peak memory · grey: the baseline", unit, {"baseline": baseline.curve, "run": now.curve}, from_zero=True
     )
 
@@ -111,15 +111,15 @@ def history_chart(report: Report) -> Chart | None:
     if len(peaks) < 2:
         return None
     lines: dict[str, Points] = {"run": list(enumerate(peaks, 1))}
-    return _chart(
+    return chart_of(
         "Peaks of this job's finished runs", "run, oldest first", lines, report.history[-1].limit_bytes, from_zero=True
     )
 
 
-def _chart(
+def chart_of(
     label: str,
     unit: str,
-    lines: dict[str, Points],
+    lines: Mapping[str, Points],
     limit: int | None = None,
     fits: Sequence[float] = (),
     *,

@@ -12,8 +12,10 @@ from fitguard.journal.observations import Location
 from fitguard.journal.past import Baseline
 from fitguard.reports import change_sentences, chart, sentences
 from fitguard.reports.environment import readable_rows
+from fitguard.reports.peak_sentences import peak_lines
 from fitguard.reports.report import Report
 from fitguard.reports.sections import Topic, sections_of
+from fitguard.reports.timeline import timeline
 from fitguard.sizes import format_change, format_size
 
 
@@ -30,6 +32,8 @@ def render_html(report: Report, run: Run) -> str:
         environment=readable_rows(report.environment),
         chart=chart.memory_chart(report, run),
         comparison_chart=baseline and chart.comparison_chart(baseline.footprint, report.footprint),
+        timeline=timeline(report, run),
+        peak_lines=peak_lines(report) if report.exhausted or report.over_budget or report.stacks_unread else [],
         history_chart=chart.history_chart(report),
         excess=change_sentences.excess_title(report),
         closing=[section for section in sections_of(report) if section.topic in (Topic.PAST, Topic.ENDING)],
@@ -52,7 +56,6 @@ def _template(name: str) -> Template:
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     templates.filters |= {"size": format_size, "change": format_change, "prose": _prose}
-    templates.filters["part_name"] = change_sentences.part_name
     templates.globals["frame"] = chart
     return templates.get_template(name)
 

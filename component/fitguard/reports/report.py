@@ -3,7 +3,6 @@
 import logging
 import os
 from datetime import datetime, timezone
-from itertools import product
 from typing import Any
 
 import msgspec
@@ -13,10 +12,12 @@ from fitguard.analysis.comparison import Comparison, compare
 from fitguard.analysis.creep import Trend, trend_of
 from fitguard.analysis.findings import Finding
 from fitguard.analysis.footprint import footprint_of
+from fitguard.analysis.peak import PeakPart, parts_at_peak
+from fitguard.analysis.peak_causes import IMPORTS
 from fitguard.analysis.run import Run, assess_run, exit_code
 from fitguard.analysis.sizing import exhausted_resource, recommended_memory, sufficient_limit
-from fitguard.journal.enums import Ending, Severity, Verdict
-from fitguard.journal.observations import Location, Remark
+from fitguard.journal.enums import Ending, Obstacle, Severity, Verdict
+from fitguard.journal.observations import Location, Remark, SourceLines
 from fitguard.journal.past import Footprint, PastRun
 from fitguard.journal.records import FORMAT, Checkout, End
 from fitguard.log import log
@@ -41,6 +42,11 @@ class Report(msgspec.Struct, kw_only=True):
     restarts: int
     seconds: float
     peak_bytes: int | None
+    at_peak: list[PeakPart]
+    # Why `at_peak` has no lines.
+    stacks_unread: Obstacle | None
+    # For a device that ran out of memory.
+    device_bytes_in_use: int | None
     recommended_memory_bytes: int | None
     comparison: Comparison | None
     # Why there is none, though `--baseline` asked for one.
@@ -74,18 +80,25 @@ class Report(msgspec.Struct, kw_only=True):
     def leaks(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == Severity.LEAK]
 
+    @property
+    def largest_part(self) -> PeakPart | None:
+        """The part of the peak to look at first. Imports are seldom in the user's hands."""
+        return next((part for part in self.at_peak if part.kind != IMPORTS.name), None)
+
 
 def build_report(run: Run, end: End, settings: Settings) -> Report:
     assessment = assess_run(run, settings, end)
     root = run.start.directory + os.sep
-    source: dict[str, dict[int, str]] = {}
+    parts = parts_at_peak(run, assessment.findings)
+    footprint = footprint_of(run, parts)
+    source: SourceLines = {}
+    located: list[Finding | PeakPart] = [*assessment.findings, *parts]
+    for item in located:
+        source |= {place.file.removeprefix(root): run.source.get(place.file, {}) for place in item.locations}
+        item.locations = [Location(file=old.file.removeprefix(root), line=old.line) for old in item.locations]
     for finding in assessment.findings:
-        for place, inspection in product(finding.locations, run.inspections):
-            source.setdefault(place.file.removeprefix(root), {}).update(inspection.source.get(place.file, {}))
-        finding.locations = [Location(file=old.file.removeprefix(root), line=old.line) for old in finding.locations]
         finding.reason = finding.reason and finding.reason.replace(root, "")
         finding.stack = [frame.removeprefix(root) for frame in finding.stack]
-    footprint = footprint_of(run)
     baseline = run.compared and run.compared.baseline
     comparison = compare(baseline, footprint, settings.max_regression) if baseline else None
     over_budget = settings.peak_budget is not None and (run.peak or 0) > settings.peak_budget
@@ -104,6 +117,8 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         sufficient_bytes=sufficient_limit(run, end, assessment.findings),
     )
     history = [*run.history, this]
+    recommended = max(recommended_memory(history) or 0, this.sufficient_bytes or 0) or None
+    ran_out = end.ending == Ending.OUT_OF_MEMORY
     tuning = {name.removeprefix("tuning."): value for name, value in run.workload.items() if name.startswith("tuning.")}
     report = Report(
         format=FORMAT,
@@ -116,7 +131,10 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         restarts=run.restarts,
         seconds=round(end.time - run.start.time, 3),
         peak_bytes=run.peak,
-        recommended_memory_bytes=max(recommended_memory(history) or 0, this.sufficient_bytes or 0) or None,
+        at_peak=parts,
+        stacks_unread=None if any(rise.stack.frames for rise in run.rises) else run.obstacle,
+        device_bytes_in_use=run.exhausted.in_use if run.exhausted else None,
+        recommended_memory_bytes=recommended,
         comparison=comparison,
         not_compared=_why_not_compared(run) if settings.baseline and not comparison else None,
         over_budget=over_budget,
@@ -135,12 +153,14 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         footprint=footprint,
         history=history,
         trend=trend_of(history),
-        suggestions=suggestions(run),
+        suggestions=[] if ran_out else suggestions(run),
         review=run.remarks,
         faults=[fault.message for fault in run.faults],
         left_running=end.left_running,
         environment=environment_report(run.start.host, run.framework | {"tuning": tuning}),
     )
+    if ran_out:
+        report.profile.recommended_limit_bytes = recommended
     if log.isEnabledFor(logging.DEBUG):
         _log_decision(report, run, end)
     return report

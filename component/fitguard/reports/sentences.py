@@ -6,6 +6,7 @@ from fitguard.analysis.findings import Assessment, Finding
 from fitguard.analysis.job import MemberState
 from fitguard.journal.enums import Ending, Resource, Severity, Verdict
 from fitguard.reports.change_sentences import excess_title, sizing_sentence
+from fitguard.reports.peak_sentences import shortage_title
 from fitguard.reports.report import Report
 from fitguard.sizes import format_size
 
@@ -20,6 +21,9 @@ _SUBJECTS = {
 
 
 def headline(result: Assessment | Report) -> str:
+    shortage = shortage_title(result) if isinstance(result, Report) else None
+    if shortage:
+        return f"{shortage}: {growth_phrase(result.findings[0])}." if result.verdict == Verdict.LEAK else f"{shortage}."
     if result.verdict == Verdict.LEAK:
         return f"Leak: {growth_phrase(result.findings[0])}."
     return "Clean: no leak found." if result.verdict == Verdict.CLEAN else f"Inconclusive: {result.reason}"
@@ -59,6 +63,8 @@ def amount(finding: Finding, value: float) -> str:
 
 
 def title(report: Report) -> str:
+    if shortage := shortage_title(report):
+        return shortage
     if report.verdict == Verdict.LEAK:
         worst = report.findings[0]
         return f"Leak: {subject(worst)} grows by {amount(worst, worst.rate)} per {worst.per}"
@@ -124,18 +130,13 @@ def assessment_lines(result: Assessment | Report) -> list[str]:
 
 def ending_lines(report: Report) -> list[str]:
     lines = [outcome_line(report)]
-    if report.exhausted and report.exhausted != Resource.MEMORY:
-        leaked = any(leak.resource == report.exhausted for leak in report.leaks)
-        need = "No leak was confirmed there: lower the batch size, or use mixed precision or a larger device."
-        lines.append(f"The device {report.exhausted} ran out of memory. {'The leak used it up.' if leaked else need}")
-    elif report.exhausted:
-        limit = format_size(report.settings.memory_limit)
-        cause = {
-            Verdict.LEAK: f"The leak used up the limit of {limit}.",
-            Verdict.CLEAN: f"No leak was found: the script needs more than the limit of {limit}.",
-            Verdict.INCONCLUSIVE: f"No leak was confirmed: the script needs more than the limit of {limit}.",
-        }[report.verdict]
-        lines.append(cause)
+    is_refused = report.largest_part is not None and report.largest_part.refused
+    if any(leak.resource == report.exhausted for leak in report.leaks):
+        is_host = report.exhausted == Resource.MEMORY
+        used = f"the limit of {format_size(report.settings.memory_limit)}" if is_host else report.exhausted
+        lines.append(f"The leak used up {used}.")
+    elif report.exhausted not in (None, Resource.MEMORY) and not is_refused:
+        lines.append(f"To fit on {report.exhausted}, lower the batch size, or use mixed precision or a larger device.")
     if report.left_running:
         lines.append(f"The job left these running: {'; '.join(f'`{command}`' for command in report.left_running)}.")
     return [*lines, *filter(None, [sizing_sentence(report)])]

@@ -70,7 +70,11 @@ def print_summary(report: Report, run: Run) -> None:
         values = [value for _, value in curve.points]
         say(f"{curve.label} {sparkline(values)} {format_size(values[0])} to {format_size(values[-1])}")
     for topic, lines, is_alarming in sections_of(report):
-        style = _COLOURS[report.verdict] if topic is Topic.HEADLINE else "yellow" * is_alarming
+        style = (
+            _COLOURS[Verdict.LEAK if report.exhausted else report.verdict]
+            if topic is Topic.HEADLINE
+            else "yellow" * is_alarming
+        )
         for line in lines if topic is not Topic.ADVICE else ():
             say(line, style)
 

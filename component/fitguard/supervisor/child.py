@@ -6,7 +6,6 @@ import secrets
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -107,9 +106,8 @@ class Child:
     def interrupted(self) -> bool:
         return self._signals.interrupted is not None
 
-    def wait(self, seconds: float) -> int | None:
-        """The exit status as a shell gives it, or None if the script is still running after `seconds`."""
-        time.sleep(seconds)  # Popen's own timeout wakes up eight times as often, and each time unseats a worker thread.
+    def status(self) -> int | None:
+        """The exit status as a shell gives it, or None if the script is still running."""
         status = self._process.poll()
         while self._signals.unlogged:
             log.debug("caught %s for the script", signal.Signals(self._signals.unlogged.pop(0)).name)
@@ -130,10 +128,10 @@ class Child:
         """Lets whatever the job has left running go on."""
         self._leftover_killer.kill()
 
-    def kill(self) -> None:
+    def kill(self, number: int = signal.SIGKILL) -> None:
         for pid in (self.pid, *descendants(self.pid)) if self._process.returncode is None else self.left_running():
             with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, number)
 
     def _send(self, number: int) -> None:
         if self._process.returncode is not None:

@@ -31,8 +31,11 @@ from fitguard.supervisor.job_checks import check_job, membership
 from fitguard.supervisor.live_verdict import LiveVerdict
 from fitguard.supervisor.pythons import read_pythons
 from fitguard.supervisor.resuming import changed_files, prune_finished_run
+from fitguard.supervisor.rises import Rises
 from fitguard.supervisor.run_journal import RunJournal
 from fitguard.supervisor.source_review import review_sources
+from fitguard.supervisor.usage import TreeUsage
+from fitguard.supervisor.watch import Watch
 from fitguard.tracking.baselines import named_run
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.parent_run import SILENT_SECONDS
@@ -229,9 +232,11 @@ class _Supervisor:
         self._journal.write(
             Attempt(time=time.time(), settings=self._settings, restart=restart, script=self._job.script_checksum)
         )
+        usage = TreeUsage(self._chosen_limit)
         with Child(self._job, self._variables, assignment, signals) as child:
             log.debug("started %r as process %d, journal %s", self._run.start.command, child.pid, assignment.journal)
-            return follow(child, self._journal, self._verdict, self._chosen_limit)
+            rises = Rises(self._folders.journal, self._job.shown_as)
+            return follow(child, self._journal, Watch(child, self._journal, self._verdict, rises, usage))
 
     def _publish(self, report: Report) -> bool:
         try:

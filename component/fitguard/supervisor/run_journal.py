@@ -22,7 +22,6 @@ class RunJournal:
         self.long_inputs = LongInputs(project, path)
         self.run = Run(start)
         self._reader = journal.Reader(path)
-        self.largest_sample = 0
         self._lost_records = False
         # By pid: the time of its latest sample, and the longest wait for one.
         self._sampled: dict[int, tuple[float, float]] = {}
@@ -45,7 +44,6 @@ class RunJournal:
                 if isinstance(record, Notice):
                     terminal.warn(record.message)
                 elif isinstance(record, Sample):
-                    self.largest_sample = max(self.largest_sample, record.tree or 0)
                     self._note_sample(record)
                 elif isinstance(record, Input):
                     self.long_inputs.add(record)

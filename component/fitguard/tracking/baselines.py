@@ -51,7 +51,7 @@ def _in_folder(name: str) -> Baseline:
 
 
 def _in_report(path: Path) -> Footprint | None:
-    """None for a report of version 0.1 too."""
+    """None for a report without a footprint too."""
     try:
         return msgspec.json.decode(path.read_text("utf-8-sig"), type=_StoredReport).footprint
     except (OSError, ValueError, msgspec.DecodeError):

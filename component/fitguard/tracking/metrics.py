@@ -5,11 +5,11 @@ import sys
 from collections.abc import Mapping
 
 from fitguard.analysis.series import EpochCount
-from fitguard.journal.records import Attempt, Forecast, Metrics, Record, Sample
+from fitguard.journal.records import Attempt, Forecast, Metrics, Peak, Record, Sample, Start, Usage
 from fitguard.reports.report import Report
 from fitguard.sizes import MIB
 from fitguard.tracking.keys import Keys
-from fitguard.tracking.past_runs import SUFFICIENT_METRIC
+from fitguard.tracking.past_runs import SUFFICIENT_METRIC, TREE_CURVE
 from fitguard.tracking.writer import Point, RunWriter
 
 # Metric name, the sample's field, the divisor, and the meaning.
@@ -87,6 +87,7 @@ class Points:
     def __init__(self) -> None:
         self.keys = Keys()
         self._epochs = EpochCount()
+        self._started = 0.0
         self._restarts = 0
         self._repeated = False
         self._without_epochs: list[Sample] = []
@@ -107,6 +108,10 @@ class Points:
                 group = "memory_by_call" if record.phase.number else "memory_by_step"
                 shown = {f"{group}/{name}": figures.get(f"memory/{name}") for name in _BY_STEP}
                 return _points(shown, record.time, record.steps)
+            case Start():
+                self._started = record.time
+            case Usage() if not isinstance(record, Peak):
+                return _points({TREE_CURVE: record.size / MIB}, record.time, round(record.time - self._started))
             case Attempt(restart=True):
                 self._restarts += 1
                 return _points({"summary/restarts": self._restarts}, record.time, self._epochs.total)

@@ -27,7 +27,14 @@ from fitguard.tracking.destination import Destination
 from fitguard.tracking.drivers import missing_for_artifacts
 from fitguard.tracking.metrics import CURVE, Points, summary_metrics
 from fitguard.tracking.parent_run import ParentRun
-from fitguard.tracking.past_runs import ALIVE_TAG, JOB_TAG, LIMIT_TAG, SECONDS_BETWEEN_SIGNS_OF_LIFE, job_history
+from fitguard.tracking.past_runs import (
+    ALIVE_TAG,
+    JOB_TAG,
+    LIMIT_TAG,
+    SECONDS_BETWEEN_SIGNS_OF_LIFE,
+    TREE_CURVE,
+    job_history,
+)
 from fitguard.tracking.tags import ScriptRunTags, report_address, verdict_tags
 from fitguard.tracking.writer import Point, RunWriter
 
@@ -57,7 +64,7 @@ class MlflowRun:
         # A stored journal may name the given run as ours.
         known = None if run.mlflow_run_id == destination.run_id else run.mlflow_run_id
         self._client, info = open_run(own, name, start, known)
-        self.parent = member and ParentRun(self._client, info, start, member, name, destination.run_id)
+        self.parent = ParentRun(self._client, info, start, member, name, destination.run_id) if member else None
         given = None if member else destination.run_id
         self._given = [ScriptRun(process="", run_id=given)] if given else []
         self._writer = RunWriter(self._client, info.run_id)
@@ -200,7 +207,7 @@ class MlflowRun:
 
     def _queue(self, points: Sequence[Point]) -> None:
         self._unsent += points
-        self._curve += [point for point in points if point.key == CURVE]
+        self._curve += [point for point in points if point.key in (CURVE, TREE_CURVE)]
 
     def _flush(self) -> None:
         while self._unsent:

@@ -33,6 +33,7 @@ STEP_TAG = "kfp.step"
 LIMIT_TAG = "fitguard.limit_bytes"
 ALIVE_TAG = "fitguard.alive_at"
 SECONDS_BETWEEN_SIGNS_OF_LIFE = 60
+TREE_CURVE = "memory_by_time/mib"
 SUFFICIENT_METRIC = "summary/sufficient_limit_mib"
 _NAME_TAG = "mlflow.runName"
 _SILENT_SECONDS = 5 * SECONDS_BETWEEN_SIGNS_OF_LIFE
@@ -158,7 +159,7 @@ def past_run(run: FoundRun) -> PastRun:
         ending=ending,
         verdict=next((verdict for verdict in Verdict if verdict == run.tags.get("fitguard.verdict")), None),
         exit_code=_number(run.tags, "fitguard.exit_code"),
-        trained=any(key.startswith("memory") for key in run.metrics),
+        trained=any(key.startswith("memory") and key != TREE_CURVE for key in run.metrics),
         comparison_skipped=run.tags.get(SKIPPED_TAG) == "true",
         peak_bytes=peak,
         limit_bytes=_number(run.tags, LIMIT_TAG) or _bytes(run.metrics, "memory/cgroup_limit_mib"),

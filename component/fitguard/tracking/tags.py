@@ -31,6 +31,8 @@ def verdict_tags(report: Report) -> dict[str, str]:
         tags["fitguard.cause"] = worst.kind
         if worst.locations:
             tags["fitguard.location"] = f"{worst.locations[0].file}:{worst.locations[0].line}"
+    if report.largest_part and report.largest_part.locations:
+        tags["fitguard.peak_location"] = report.largest_part.name
     if report.ending != Ending.RUNNING:
         tags["fitguard.ending"] = str(report.ending)
         tags["fitguard.restarts"] = str(report.restarts)

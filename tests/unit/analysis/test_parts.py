@@ -29,14 +29,14 @@ def seen(*holders, **fields):
 def test_an_event_counts_from_its_second_time_and_for_its_bytes_each():
     find = causes._recurs("save", 10)
     assert find(seen(events=[event("save", 1)])) is None
-    assert find(seen(events=[event("save", 2)])) == causes.Match("", [at(20)], 20)
+    assert find(seen(events=[event("save", 2)])) == causes.Match(event("save")[0], [at(20)], 20)
 
 
 def test_objects_that_pile_up_get_the_line_of_their_event():
     events = [event("fit", 1, detail="why")]
     observed = seen(counts={"rows": (1, 3)}, events=events)
     assert causes._piles_up("rows", "fit", 3)(observed) == causes.Match(event("fit", detail="why")[0], [at(20)], 6)
-    assert causes._piles_up("rows")(observed) == causes.Match("", [], math.inf)
+    assert causes._piles_up("rows")(observed) == causes.Match(None, [], math.inf)
     assert causes._piles_up("rows")(seen(counts={"rows": (1, 2)})) is None
 
 

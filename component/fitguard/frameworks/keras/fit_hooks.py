@@ -7,7 +7,6 @@ from typing import Any
 
 from fitguard.frameworks.keras.fit_call import FitCall
 from fitguard.frameworks.keras.fit_ticks import FitTicks
-from fitguard.frameworks.keras.model_state import model_bytes
 from fitguard.frameworks.keras.objects import KerasObjects, under_keras
 from fitguard.frameworks.keras.versions import keras_of
 from fitguard.frameworks.tensorflow.pipelines import batch_size_of
@@ -109,11 +108,11 @@ class FitHooks:
         )
 
     def _note_size(self, model: Any) -> None:
-        """Notes the largest model so far. Only a fit builds its optimizer."""
-        size = model_bytes(model) if model.built else 0
+        """Notes the largest model so far."""
+        size = parameter_count(model.weights) if model.built else 0
         if size > self._largest_model:
             self._largest_model = size
-            self._recorder.reporter.note_workload(model_bytes=size, parameters=parameter_count(model.weights))
+            self._recorder.reporter.note_workload(parameters=size)
 
 
 def _flattened(nested: Any) -> list[Any]:

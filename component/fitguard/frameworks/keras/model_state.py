@@ -1,18 +1,15 @@
-"""A model's variables: their size, what is saved of them and of its callbacks, and how that is put back."""
+"""What is saved of a model and its callbacks, and how it is put back."""
 
-import re
 from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from fitguard.errors import UsageError
-from fitguard.inspection.objects import parameter_count
 
 if TYPE_CHECKING:  # It imports NumPy, which must not come ahead of the script.
     from fitguard.checkpoints.archive import Archive
 
 _CALLBACK_FIELDS = ("wait", "best", "best_epoch", "stopped_epoch", "cooldown_counter")
-_BITS = re.compile(r"\d+")
 
 
 def model_variables(model: Any) -> list[Any]:
@@ -105,14 +102,3 @@ def restore_callbacks(callbacks: list[Any], archive: "Archive") -> None:
         vars(callback).update(fields)
         if archive.shapes(f"best{index}"):
             callback.best_weights = list(archive.arrays(f"best{index}"))
-
-
-def model_bytes(model: Any) -> int:
-    """The weights, and the variables of the optimizers."""
-    variables = [*model.weights, *(one for optimizer in optimizers_of(model) for one in optimizer_variables(optimizer))]
-    return sum(parameter_count([variable]) * _bytes_each(variable.dtype) for variable in variables)
-
-
-def _bytes_each(dtype: Any) -> int:
-    bits = _BITS.search(getattr(dtype, "name", dtype))
-    return max(1, int(bits[0]) // 8) if bits else 1

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from fitguard.frameworks.exhaustion import exhausted_resource
@@ -13,6 +14,7 @@ from fitguard.frameworks.tensorflow.devices import framework_facts
 from fitguard.frameworks.tensorflow.event_hooks import EventHooks
 from fitguard.frameworks.tensorflow.objects import TensorFlowObjects
 from fitguard.frameworks.tensorflow.pipelines import DataPipelines
+from fitguard.frameworks.tensorflow.stage_hooks import StageHooks
 from fitguard.imports import own_imports
 from fitguard.inspection.adapter import Buffers, DeviceMemory, LogicalGpu, Patch, When
 from fitguard.inspection.objects import loaded
@@ -24,6 +26,7 @@ from fitguard.redaction import redact
 _TF = "tensorflow.python."
 _FUNCTION = _TF + "eager.polymorphic_function.polymorphic_function:Function"
 _CONCRETE = _TF + "eager.polymorphic_function.concrete_function:ConcreteFunction"
+_STAGES = ("shuffle", "cache", "prefetch")
 _INPUT = _TF + "distribute.input_lib:"
 
 
@@ -44,7 +47,9 @@ class LibraryAdapter(TensorFlowObjects):
         steps = StepHooks(self._recorder, self)
         passes = PassHooks(self._recorder, self)
         events = EventHooks(self._recorder, self)
+        stages = StageHooks(self._recorder.reporter)
         return [
+            *(Patch("stages", f"tensorflow:data.Dataset.{kind}", partial(stages.add, kind)) for kind in _STAGES),
             Patch("runtime start", _TF + "eager.context:Context.ensure_initialized", self._start_runtime),
             Patch("steps", _FUNCTION + ".__call__", steps.call, When.TRAINING),
             Patch("steps", "tensorflow:GradientTape.gradient", steps.gradient, When.TRAINING),

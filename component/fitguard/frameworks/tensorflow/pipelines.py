@@ -25,7 +25,7 @@ class CacheFill:
         count = int(dataset.cardinality())
         self._count = count if count >= 0 else None
         self._ends = count >= 0 or count == _UNKNOWN_CARDINALITY
-        self._element_bytes = _element_bytes(dataset)
+        self._element_bytes = element_bytes(dataset)
         self._reading: tuple[int, float] | None = None
         self._elements = 0.0
         self._measured_elements = 0.0
@@ -82,7 +82,7 @@ def _leading_size(dataset: Any) -> int:
     return int(dataset._flat_shapes[0][0] or 1) if dataset._flat_shapes[0].rank else 1
 
 
-def _element_bytes(dataset: Any) -> int | None:
+def element_bytes(dataset: Any) -> int | None:
     # The last batch may be short, which makes the spec leave the size of all of them open.
     batch = batch_size(dataset)
     total = 0
