@@ -23,7 +23,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/uv || { $(PYTHON) -m venv $(VENV) && $(BIN)/pip install --quiet uv; }
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[kfp,stores,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt -e '.[tensorflow,kfp,stores,dev]'
 	touch $@
 
 demo: install
@@ -62,11 +62,10 @@ test-gpu: $(BACKENDS:%=build/gpu/%/.installed)
 		KERAS_BACKEND=$$backend build/gpu/$$backend/bin/pytest -rP --basetemp build/gpu/$$backend-runs tests/gpu || status=1; \
 	done; exit $$status
 
-# An environment with one framework, installed as docs/backends.md says.
+# An environment with one framework.
 build/%/.installed: tests/%.txt pyproject.toml constraints.txt | install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --python $(@D)/bin/python -c constraints.txt -r image/requirements.txt -r $<
-	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --no-deps -e .
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python -c constraints.txt -r $< -e .
 	touch $@
 
 image:

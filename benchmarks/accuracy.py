@@ -1,7 +1,8 @@
 """Runs labelled training scripts under fitguard, and scores the verdicts, the lines named, the rates and the fixes.
 
 Each script runs as train.py in an empty folder, without its docstring and its `# culprit` marks. Its manifest expects
-`leak` (exit 23), `clean` (exit 0), `minor` (clean, with a minor finding) or `either` (leak or clean, with a finding).
+`leak` (exit 23), `clean` (exit 0), `minor` (clean, with a minor finding) `either` (leak or clean, with a finding)
+or `peak` (out of memory, exit 137).
 It may give `options` for fitguard, `env` for the run, and `remedy`: a pattern for the worst finding's cause and fix.
 """
 
@@ -22,7 +23,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TRACES = HERE.parent / "tests" / "unit" / "analysis" / "recorded"
-SETS = ("workloads", "realistic", "reported")
+SETS = ("workloads", "realistic", "reported", "kept")
+# These need the environment of `make test-torch`.
+OTHER_SETS = ("peaks", "unedited")
 SCRIPT = "train.py"
 MARK = "# culprit"
 NEEDS_TENSORFLOW = re.compile(r"(import|from) tensorflow|mlflow\.tensorflow|\.export\(|TensorBoard\(")
@@ -30,6 +33,7 @@ RATE_ERROR = 0.3
 TIMEOUT_SECONDS = 600
 LEAK = ("leak", 23)
 CLEAN = ("clean", 0)
+OUT_OF_MEMORY = 137
 # The labels were measured with oneDNN on, which TensorFlow chooses only on some processors.
 DEFAULT_VARIABLES = {
     "TF_ENABLE_ONEDNN_OPTS": "1",
@@ -39,6 +43,7 @@ DEFAULT_VARIABLES = {
 }
 # The kinds of record that a verdict, its diagnosis and the exit code depend on.
 TRACED_RECORDS = {"start", "attempt", "sample", "inspection", "thresholds", "peak", "fault", "stop", "exhausted", "end"}
+TRACED_RECORDS |= {"use", "workload"}
 # Stands in a trace for the machine's own memory, unless the workload sets a limit.
 NOMINAL_LIMIT = 8 * 2**30
 
@@ -64,17 +69,18 @@ def unlabelled(source: str) -> str:
 def checks(workload: dict, report: dict) -> dict[str, bool]:
     """Whether the report is right, for each of `verdict`, `line`, `rate` and `remedy` that applies."""
     results = {"verdict": _verdict_is_right(workload["expect"], report)}
-    worst = report["findings"][0] if report["findings"] else None
+    parts = [part for part in report.get("at_peak", []) if part["kind"] != "imports"]
+    worst = next(iter(parts if workload["expect"] == "peak" else report["findings"]), None)
     if "remedy" in workload:
         advice = f"{worst['cause']} {worst['fix']}" if worst else ""
         results["remedy"] = bool(re.search(workload["remedy"], advice, re.IGNORECASE))
-    if workload["expect"] != "leak":
+    if workload["expect"] not in ("leak", "peak"):
         return results
     if not (results["verdict"] and worst):
         return results | {"line": False}
     results["line"] = _names_a_culprit(workload, worst)
     stated = workload.get("bytes_per_epoch")
-    measured = worst["bytes_per_epoch"]
+    measured = worst.get("bytes_per_epoch")
     # Only a custom loop may show no epochs. Its growth is then given per step.
     epochs_unseen = measured is None and workload["loop"] == "custom-loop"
     if stated and not epochs_unseen:
@@ -92,6 +98,7 @@ def _verdict_is_right(expected: str, report: dict) -> bool:
     severities = [finding["severity"] for finding in report["findings"]]
     return {
         "leak": outcome == LEAK,
+        "peak": report["exit_code"] == OUT_OF_MEMORY,
         "clean": outcome == CLEAN,
         "minor": outcome == CLEAN and "minor" in severities,
         "either": outcome in (LEAK, CLEAN) and bool(severities),
@@ -128,7 +135,7 @@ def run(workload: dict, folder: Path, fitguard: list[str], record: bool) -> dict
         save_trace(workload, directory)
     results = checks(workload, report | {"exit_code": process.returncode})
     # A leak may fill a limit that the workload sets.
-    may_end_early = "--memory-limit" in options and report["verdict"] == "leak"
+    may_end_early = "--memory-limit" in options and workload["expect"] in ("leak", "peak")
     ended_well = report["ending"] == "finished" or may_end_early
     results["run"] = ended_well and bool(report["mlflow_run_id"]) and not report["faults"]
     worst = report["findings"][0] if report["findings"] else {}
@@ -158,6 +165,7 @@ def portable_trace(journal: str, directory: Path, keeps_limit: bool) -> str:
     records[0] = {name: records[0][name] for name in ("type", "format", "time", "command", "settings")} | {"host": {}}
     processes: dict[str, str] = {}
     for record in records:
+        record.get("facts", {}).pop("packages", None)
         record.pop("cgroup_used", None)
         record.pop("cgroup_limit", None)
         if "time" in record:
@@ -178,6 +186,7 @@ def summary(scored: list[tuple[dict, dict[str, bool]]]) -> str:
     return (
         f"leaks caught {share('verdict', 'leak')}, healthy passed {share('verdict', 'clean')}, "
         f"minor noted {share('verdict', 'minor')}, either noted {share('verdict', 'either')}, "
+        f"peaks stopped {share('verdict', 'peak')}, "
         f"line named {share('line')}, rate within {RATE_ERROR:.0%} {share('rate')}, working fix {share('remedy')}, "
         f"ran without fault {share('run')}"
     )
@@ -187,7 +196,9 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("only", nargs="*", help="parts of the names of the workloads to run")
     parser.add_argument(
-        "--set", action="append", help=f"repeatable: {', '.join(SETS)} or a folder; by default all three"
+        "--set",
+        action="append",
+        help=f"repeatable: {', '.join(SETS + OTHER_SETS)} or a folder; by default the first four",
     )
     parser.add_argument("--leaks", action="store_true", help="run only the workloads that leak")
     parser.add_argument("--keras-only", action="store_true", help="leave out the workloads that need TensorFlow")
@@ -202,7 +213,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main() -> int:
     parser = make_parser()
     options = parser.parse_args()
-    sets = [name if name in SETS else Path(name).resolve() for name in options.set or SETS]
+    sets = [name if name in SETS + OTHER_SETS else Path(name).resolve() for name in options.set or SETS]
     chosen = [entry for entry in workloads(sets) if any(part in entry["name"] for part in options.only or [""])]
     chosen = [entry for entry in chosen if entry["expect"] == "leak" or not options.leaks]
     chosen = [

@@ -1,6 +1,6 @@
 # PIPELINE DEFINITION
 # Name: train
-# Description: Runs a TensorFlow training script, logs its memory to MLflow, and fails when it leaks.
+# Description: Runs a training script, logs its memory to MLflow, and fails when it leaks.
 # Inputs:
 #    accept: list [Default: []]
 #    allow_growth: str [Default: '']
@@ -8,6 +8,7 @@
 #    baseline: str [Default: '']
 #    checkpoint_dir: str [Default: '']
 #    checkpoint_every: int [Default: 1.0]
+#    chosen_limit: str [Default: '']
 #    code: system.Artifact
 #    command: list [Default: []]
 #    dataset: system.Artifact
@@ -18,6 +19,7 @@
 #    kfp_run_name: str [Default: '']
 #    kfp_step: str [Default: '']
 #    kfp_task_name: str [Default: '']
+#    kfp_workspace: str [Default: '']
 #    max_regression: str [Default: '']
 #    memory_limit: str [Default: '']
 #    model_path: str [Default: '']
@@ -28,21 +30,26 @@
 #    peak_budget: str [Default: '']
 #    project: str [Default: '']
 #    require_verdict: bool [Default: False]
+#    retry_memory: str [Default: '']
 #    run_name: str [Default: '']
 #    script: str [Default: '']
+#    second_try: str [Default: '']
 #    source: str [Default: '']
 #    strict: bool [Default: False]
 #    tags: dict [Default: {}]
 #    tolerance: str [Default: '']
 #    tracking_uri: str [Default: '']
+#    trial: str [Default: '']
 # Outputs:
 #    exit_code: int
+#    failure: int
 #    journal: system.Artifact
 #    metrics: system.Metrics
 #    mlflow_run_id: str
 #    model: system.Model
 #    recommended_memory_bytes: int
 #    report: system.HTML
+#    retry_with: str
 #    script_mlflow_run_id: str
 #    summary: str
 #    verdict: str
@@ -97,6 +104,12 @@ components:
           description: As --checkpoint-every.
           isOptional: true
           parameterType: NUMBER_INTEGER
+        chosen_limit:
+          defaultValue: ''
+          description: The memory_limit that add_training was given. KFP overwrites
+            that input with the pod's limit.
+          isOptional: true
+          parameterType: STRING
         command:
           defaultValue: []
           description: A program and its arguments, as for fitguard exec, in place
@@ -139,6 +152,12 @@ components:
         kfp_task_name:
           defaultValue: ''
           description: Becomes the tag kfp.task_name.
+          isOptional: true
+          parameterType: STRING
+        kfp_workspace:
+          defaultValue: ''
+          description: The path of the workspace, if args or command name it. add_training
+            fills it in.
           isOptional: true
           parameterType: STRING
         max_regression:
@@ -194,6 +213,12 @@ components:
           description: As --require-verdict.
           isOptional: true
           parameterType: BOOLEAN
+        retry_memory:
+          defaultValue: ''
+          description: Makes this the first of two tries, with the second's most memory.
+            add_training fills it in.
+          isOptional: true
+          parameterType: STRING
         run_name:
           defaultValue: ''
           description: The name of the MLflow run.
@@ -203,6 +228,12 @@ components:
           defaultValue: ''
           description: The entry point's path. It is relative to the project, if there
             is one.
+          isOptional: true
+          parameterType: STRING
+        second_try:
+          defaultValue: ''
+          description: Makes this the second try, with that much memory. add_training
+            fills it in.
           isOptional: true
           parameterType: STRING
         source:
@@ -230,6 +261,11 @@ components:
           description: 'The MLflow server. Default: MLFLOW_TRACKING_URI.'
           isOptional: true
           parameterType: STRING
+        trial:
+          defaultValue: ''
+          description: As --trial. The model artifact then stays empty.
+          isOptional: true
+          parameterType: STRING
     outputDefinitions:
       artifacts:
         journal:
@@ -251,10 +287,14 @@ components:
       parameters:
         exit_code:
           parameterType: NUMBER_INTEGER
+        failure:
+          parameterType: NUMBER_INTEGER
         mlflow_run_id:
           parameterType: STRING
         recommended_memory_bytes:
           parameterType: NUMBER_INTEGER
+        retry_with:
+          parameterType: STRING
         script_mlflow_run_id:
           parameterType: STRING
         summary:
@@ -297,44 +337,53 @@ deploymentSpec:
           \  strict: bool = False,\n    accept: list = [],\n    command: list = [],\n\
           \    explicit: list = [],\n    baseline: str = \"\",\n    max_regression:\
           \ str = \"\",\n    peak_budget: str = \"\",\n    kfp_step: str = \"\",\n\
-          ) -> NamedTuple(\n    \"Outputs\",\n    [\n        (\"verdict\", str),\n\
+          \    trial: str = \"\",\n    chosen_limit: str = \"\",\n    retry_memory:\
+          \ str = \"\",\n    second_try: str = \"\",\n    kfp_workspace: str = \"\"\
+          ,\n) -> NamedTuple(\n    \"Outputs\",\n    [\n        (\"verdict\", str),\n\
           \        (\"exit_code\", int),\n        (\"summary\", str),\n        (\"\
           mlflow_run_id\", str),\n        (\"script_mlflow_run_id\", str),\n     \
-          \   (\"recommended_memory_bytes\", int),\n    ],\n):\n    \"\"\"Runs a TensorFlow\
-          \ training script, logs its memory to MLflow, and fails when it leaks.\n\
-          \n    Args:\n        source: The script's text.\n        project: A folder\
-          \ of code, in the image or on a volume.\n        code: Code from an earlier\
-          \ step: a script, a folder or a zip or tar archive.\n        script: The\
-          \ entry point's path. It is relative to the project, if there is one.\n\
-          \        module: The entry point as a module, as with python -m.\n     \
-          \   args: The script's arguments. {dataset} and {model} stand for those\
-          \ artifacts' paths.\n        packages: Extra pip requirements. They cannot\
-          \ change a package that the image has.\n        dataset: Data from an earlier\
-          \ step. Its path is also in FITGUARD_DATASET.\n        model_path: A file\
-          \ or folder that the script saves, to be copied into the model artifact.\n\
-          \        tracking_uri: The MLflow server. Default: MLFLOW_TRACKING_URI.\n\
-          \        experiment: The MLflow experiment.\n        run_name: The name\
-          \ of the MLflow run.\n        tags: Further tags for the MLflow run.\n \
-          \       kfp_run_id: Becomes the tag kfp.run_id, and tells a retry from a\
-          \ new run.\n        kfp_run_name: Becomes the tag kfp.run_name.\n      \
-          \  kfp_task_name: Becomes the tag kfp.task_name.\n        output: A folder,\
-          \ say on a volume, that keeps the journal and the reports of every run.\n\
-          \        on_leak: As --on-leak.\n        tolerance: As --tolerance.\n  \
-          \      allow_growth: As --allow-growth.\n        require_verdict: As --require-verdict.\n\
-          \        memory_limit: As --memory-limit. It does not set the pod's limit.\n\
-          \        checkpoint_dir: As --checkpoint-dir. On a volume, it lets a retry\
-          \ resume. A new run trains anew.\n        checkpoint_every: As --checkpoint-every.\n\
-          \        defer_failure: Pass with all outputs after a finished run, and\
-          \ leave its failure to a gate step.\n        strict: As --strict.\n    \
-          \    accept: As --accept, with one item for each.\n        command: A program\
-          \ and its arguments, as for fitguard exec, in place of script or module.\n\
-          \        explicit: The inputs that win over [tool.fitguard] even at their\
-          \ defaults. add_training fills it in.\n        baseline: As --baseline.\n\
-          \        max_regression: As --max-regression.\n        peak_budget: As --peak-budget.\n\
-          \        kfp_step: Becomes the tag kfp.step, and names the job if no run\
-          \ name does. add_training fills it in.\n    \"\"\"\n    inputs = dict(locals())\n\
-          \    from fitguard.kubeflow.train_step import run_train_step\n\n    return\
-          \ run_train_step(inputs)\n\n"
+          \   (\"recommended_memory_bytes\", int),\n        (\"retry_with\", str),\n\
+          \        (\"failure\", int),\n    ],\n):\n    \"\"\"Runs a training script,\
+          \ logs its memory to MLflow, and fails when it leaks.\n\n    Args:\n   \
+          \     source: The script's text.\n        project: A folder of code, in\
+          \ the image or on a volume.\n        code: Code from an earlier step: a\
+          \ script, a folder or a zip or tar archive.\n        script: The entry point's\
+          \ path. It is relative to the project, if there is one.\n        module:\
+          \ The entry point as a module, as with python -m.\n        args: The script's\
+          \ arguments. {dataset} and {model} stand for those artifacts' paths.\n \
+          \       packages: Extra pip requirements. They cannot change a package that\
+          \ the image has.\n        dataset: Data from an earlier step. Its path is\
+          \ also in FITGUARD_DATASET.\n        model_path: A file or folder that the\
+          \ script saves, to be copied into the model artifact.\n        tracking_uri:\
+          \ The MLflow server. Default: MLFLOW_TRACKING_URI.\n        experiment:\
+          \ The MLflow experiment.\n        run_name: The name of the MLflow run.\n\
+          \        tags: Further tags for the MLflow run.\n        kfp_run_id: Becomes\
+          \ the tag kfp.run_id, and tells a retry from a new run.\n        kfp_run_name:\
+          \ Becomes the tag kfp.run_name.\n        kfp_task_name: Becomes the tag\
+          \ kfp.task_name.\n        output: A folder, say on a volume, that keeps\
+          \ the journal and the reports of every run.\n        on_leak: As --on-leak.\n\
+          \        tolerance: As --tolerance.\n        allow_growth: As --allow-growth.\n\
+          \        require_verdict: As --require-verdict.\n        memory_limit: As\
+          \ --memory-limit. It does not set the pod's limit.\n        checkpoint_dir:\
+          \ As --checkpoint-dir. On a volume, it lets a retry resume. A new run trains\
+          \ anew.\n        checkpoint_every: As --checkpoint-every.\n        defer_failure:\
+          \ Pass with all outputs after a finished run, and leave its failure to a\
+          \ gate step.\n        strict: As --strict.\n        accept: As --accept,\
+          \ with one item for each.\n        command: A program and its arguments,\
+          \ as for fitguard exec, in place of script or module.\n        explicit:\
+          \ The inputs that win over [tool.fitguard] even at their defaults. add_training\
+          \ fills it in.\n        baseline: As --baseline.\n        max_regression:\
+          \ As --max-regression.\n        peak_budget: As --peak-budget.\n       \
+          \ kfp_step: Becomes the tag kfp.step, and names the job if no run name does.\
+          \ add_training fills it in.\n        trial: As --trial. The model artifact\
+          \ then stays empty.\n        chosen_limit: The memory_limit that add_training\
+          \ was given. KFP overwrites that input with the pod's limit.\n        retry_memory:\
+          \ Makes this the first of two tries, with the second's most memory. add_training\
+          \ fills it in.\n        second_try: Makes this the second try, with that\
+          \ much memory. add_training fills it in.\n        kfp_workspace: The path\
+          \ of the workspace, if args or command name it. add_training fills it in.\n\
+          \    \"\"\"\n    inputs = dict(locals())\n    from fitguard.kubeflow.train_step\
+          \ import run_train_step\n\n    return run_train_step(inputs)\n\n"
         image: fitguard:local
 pipelineInfo:
   name: train
@@ -363,6 +412,10 @@ root:
           valueFromParameter:
             outputParameterKey: exit_code
             producerSubtask: train
+        failure:
+          valueFromParameter:
+            outputParameterKey: failure
+            producerSubtask: train
         mlflow_run_id:
           valueFromParameter:
             outputParameterKey: mlflow_run_id
@@ -370,6 +423,10 @@ root:
         recommended_memory_bytes:
           valueFromParameter:
             outputParameterKey: recommended_memory_bytes
+            producerSubtask: train
+        retry_with:
+          valueFromParameter:
+            outputParameterKey: retry_with
             producerSubtask: train
         script_mlflow_run_id:
           valueFromParameter:
@@ -408,6 +465,8 @@ root:
               componentInputParameter: checkpoint_dir
             checkpoint_every:
               componentInputParameter: checkpoint_every
+            chosen_limit:
+              componentInputParameter: chosen_limit
             command:
               componentInputParameter: command
             defer_failure:
@@ -424,6 +483,8 @@ root:
               componentInputParameter: kfp_step
             kfp_task_name:
               componentInputParameter: kfp_task_name
+            kfp_workspace:
+              componentInputParameter: kfp_workspace
             max_regression:
               componentInputParameter: max_regression
             memory_limit:
@@ -444,10 +505,14 @@ root:
               componentInputParameter: project
             require_verdict:
               componentInputParameter: require_verdict
+            retry_memory:
+              componentInputParameter: retry_memory
             run_name:
               componentInputParameter: run_name
             script:
               componentInputParameter: script
+            second_try:
+              componentInputParameter: second_try
             source:
               componentInputParameter: source
             strict:
@@ -458,6 +523,8 @@ root:
               componentInputParameter: tolerance
             tracking_uri:
               componentInputParameter: tracking_uri
+            trial:
+              componentInputParameter: trial
         taskInfo:
           name: train
   inputDefinitions:
@@ -508,6 +575,12 @@ root:
         description: As --checkpoint-every.
         isOptional: true
         parameterType: NUMBER_INTEGER
+      chosen_limit:
+        defaultValue: ''
+        description: The memory_limit that add_training was given. KFP overwrites
+          that input with the pod's limit.
+        isOptional: true
+        parameterType: STRING
       command:
         defaultValue: []
         description: A program and its arguments, as for fitguard exec, in place of
@@ -550,6 +623,12 @@ root:
       kfp_task_name:
         defaultValue: ''
         description: Becomes the tag kfp.task_name.
+        isOptional: true
+        parameterType: STRING
+      kfp_workspace:
+        defaultValue: ''
+        description: The path of the workspace, if args or command name it. add_training
+          fills it in.
         isOptional: true
         parameterType: STRING
       max_regression:
@@ -605,6 +684,12 @@ root:
         description: As --require-verdict.
         isOptional: true
         parameterType: BOOLEAN
+      retry_memory:
+        defaultValue: ''
+        description: Makes this the first of two tries, with the second's most memory.
+          add_training fills it in.
+        isOptional: true
+        parameterType: STRING
       run_name:
         defaultValue: ''
         description: The name of the MLflow run.
@@ -614,6 +699,12 @@ root:
         defaultValue: ''
         description: The entry point's path. It is relative to the project, if there
           is one.
+        isOptional: true
+        parameterType: STRING
+      second_try:
+        defaultValue: ''
+        description: Makes this the second try, with that much memory. add_training
+          fills it in.
         isOptional: true
         parameterType: STRING
       source:
@@ -641,6 +732,11 @@ root:
         description: 'The MLflow server. Default: MLFLOW_TRACKING_URI.'
         isOptional: true
         parameterType: STRING
+      trial:
+        defaultValue: ''
+        description: As --trial. The model artifact then stays empty.
+        isOptional: true
+        parameterType: STRING
   outputDefinitions:
     artifacts:
       journal:
@@ -662,10 +758,14 @@ root:
     parameters:
       exit_code:
         parameterType: NUMBER_INTEGER
+      failure:
+        parameterType: NUMBER_INTEGER
       mlflow_run_id:
         parameterType: STRING
       recommended_memory_bytes:
         parameterType: NUMBER_INTEGER
+      retry_with:
+        parameterType: STRING
       script_mlflow_run_id:
         parameterType: STRING
       summary:

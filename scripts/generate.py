@@ -34,10 +34,8 @@ def component_yaml(component: object) -> str:
 
 
 def image_requirements() -> str:
-    """The package's dependencies, without TensorFlow: the image's build chooses that."""
     dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    kept = [package for package in dependencies if not package.startswith("tensorflow")]
-    return "# Generated from pyproject.toml. constraints.txt pins the versions.\n" + "\n".join(kept) + "\n"
+    return "# Generated from pyproject.toml. constraints.txt pins the versions.\n" + "\n".join(dependencies) + "\n"
 
 
 def image_additions() -> str:

@@ -4,9 +4,13 @@ import sys
 
 # What Keras can run on, the default first.
 RUNTIMES = ("tensorflow", "jax", "torch")
-# By the name that a script imports: the package of `frameworks/` that adapts it.
-ADAPTERS = {**{name: name for name in RUNTIMES}, "keras": "keras", "tf_keras": "keras", "mlflow": "mlflow"}
-FRAMEWORKS = tuple(name for name in ADAPTERS if name != "mlflow")
+# By the module whose import is waited for: the package of `frameworks/` that adapts it.
+ADAPTERS = {name: name for name in (*RUNTIMES, "keras", "mlflow", "pyarrow")}
+ADAPTERS["tf_keras"] = "keras"
+ADAPTERS["lightning.pytorch.loops.fit_loop"] = "lightning"
+ADAPTERS["pytorch_lightning.loops.fit_loop"] = "lightning"
+ADAPTERS["transformers.trainer_callback"] = "transformers"
+FRAMEWORKS = (*RUNTIMES, "keras", "tf_keras")
 
 
 def is_imported(library: str) -> bool:

@@ -10,6 +10,8 @@ MIB = 1024 * KIB
 GIB = 1024 * MIB
 
 _SPELLING = re.compile(r"\d{1,18}(\.\d{1,18})?(b|bytes?|[kmgt]i?b?)?")
+# Kubernetes takes that for a quantity.
+_WITH_EXPONENT = re.compile(r"\d{1,9}(\.\d{1,9})?e\+?1?\d")
 _DECIMAL_UNITS = ("kb", "mb", "gb", "tb")
 
 
@@ -19,6 +21,8 @@ def parse_size(value: str | int, name: str) -> int:
         import humanfriendly  # Not at the top: the training process only ever formats sizes.
 
     text = "".join(str(value).lower().split())
+    if _WITH_EXPONENT.fullmatch(text):
+        return int(float(text))
     # The parser alone would take "1 banana" for one byte.
     if not _SPELLING.fullmatch(text):
         raise UsageError(f"{name}: {value!r} is not a size. Give a number and a unit, such as 256KiB, 1.5GB or 512m.")

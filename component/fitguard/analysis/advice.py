@@ -50,14 +50,24 @@ def fix_for(cause: Cause, share: Share, room: int | None) -> Fix:
     name = _name(holder)
     if cause is OVERSIZED_BUFFER and share.cap:
         return _lower_cap(holder, share.cap[1], room or 0)
-    if cause.name == "library-holder":
-        line = f" on line {holder.locations[0].line}" if holder.locations else ""
-        emptied = holder.path.partition("[…]")[0]
-        return Fix(f"Pass a summary instead of the data{line}, or empty it after each epoch: `{emptied}.clear()`.")
     if cause.name == "piled-up-hooks":
         return Fix(cause.fix)
+    if cause.name == "metric-never-reset":
+        return Fix(f"Call `{holder.name}.reset()` at the end of each epoch." if holder.name else cause.fix)
+    if cause.name == "library-holder" or (cause.name in _KEPT_CAUSES and _is_private(holder)):
+        line = f" on line {holder.locations[0].line}" if holder.locations else ""
+        emptied = (
+            ""
+            if _is_private(holder)
+            else f", or empty it after each epoch: `{holder.path.partition('[…]')[0]}.clear()`"
+        )
+        return Fix(f"Pass a summary instead of the data{line}{emptied or ', or do that less often'}.")
     if cause.name == "memo-never-hits":
         return _remove_memo(holder)
+    if cause.name == "kept-graphs" and holder.items and holder.reading == Reading.NOTHING:
+        # The outputs themselves may be most of it, so `detach` alone would not do.
+        fix = _keep_less(holder, is_closures=False)
+        return fix._replace(text=f"{fix.text} Keep any that you need as `output.detach()`.")
     if cause.name in _REPLACEMENTS:
         return Fix(f"In `{name}`: {_lower(cause.fix)}", _append_instead(holder, _REPLACEMENTS[cause.name]))
     if cause.name == "search-keeps-models":
@@ -89,15 +99,24 @@ def _keep_less(holder: Holder, *, is_closures: bool) -> Fix:
         return _bounded(holder, 1, f"Add one function to `{name}` once, or keep only the latest")
     if not holder.items:
         return Fix(f"`{name}` is rebuilt ever larger. Keep only its latest part, {_ELSEWHERE}.")
+    if holder.reads.sampled and not holder.reads.is_used and holder.heavy_field and holder.reading == Reading.ALL:
+        field = f"item {holder.heavy_field}" if holder.heavy_field.isdigit() else f"`{holder.heavy_field}`"
+        return Fix(f"Leave {field} out of the items of `{name}`: it is large, and the job did not read it.")
     match holder.reading:
-        case Reading.NOTHING:
-            fix = _bounded(holder, 1, f"Nothing reads the {things} in `{name}`. Stop adding them, or keep the latest")
+        case Reading.NOTHING | Reading.HANDED_ON:
+            # Only the source says so, and an owner that is handed on may be read there.
+            is_unread = holder.reads.sampled or holder.reading == Reading.NOTHING
+            lead = f"Nothing reads the {things} in `{name}`. Stop" if is_unread else f"If `{name}` is not needed, stop"
+            fix = _bounded(holder, 1, f"{lead} adding them, or keep the latest")
             return fix._replace(text=f"{fix.text} If you need more, {_ELSEWHERE}.")
         case Reading.TAIL if holder.tail:
             return _bounded(holder, holder.tail, f"Only the last {holder.tail:,} of `{name}` are read. Keep those")
-        case Reading.OTHER_FIELDS:
-            field = f"item {holder.heavy_field}" if holder.heavy_field.isdigit() else f"`{holder.heavy_field}`"
-            return Fix(f"Leave {field} out of the items of `{name}`: it is large, and {_reader(holder)} skips it.")
+        case Reading.REDUCED:
+            return Fix(
+                f"{_reader(holder).capitalize()} takes only a few numbers from each item of `{name}`. Keep those, or a "
+                f"running figure, instead of the {things}. If that line should see only one epoch, call "
+                f"`{name}.clear()` after it."
+            )
         case Reading.BEST:
             return Fix(f"{_reader(holder).capitalize()} takes only the best of `{name}`. Keep only the best so far.")
         case Reading.ALL:
@@ -162,6 +181,11 @@ def _append_instead(holder: Holder, template: str) -> Sequence[str]:
 
 def _replaced(statement: Statement, line: str) -> list[str]:
     return [f"@@ line {statement.location.line}", f"-{statement.text}", f"+{line}"]
+
+
+def _is_private(holder: Holder) -> bool:
+    """Whether it is a library's private state, which the script must leave alone. The user's own has lines."""
+    return "._" in holder.path and bool(holder.library or not holder.name)
 
 
 def _name(holder: Holder) -> str:

@@ -6,14 +6,16 @@ from dataclasses import replace
 import msgspec
 
 from fitguard.analysis.acceptance import Acceptances
-from fitguard.analysis.attribute import attribute
+from fitguard.analysis.attribute import Share, attribute
+from fitguard.analysis.causes import UNKNOWN
 from fitguard.analysis.decide import Decision, decide, limit_of
 from fitguard.analysis.describe import finding_of
 from fitguard.analysis.evidence import MIN_EPOCHS, Evidence, evidence_of
 from fitguard.analysis.findings import Assessment, Finding, worst_first
+from fitguard.analysis.held import shares_of_holders
 from fitguard.analysis.measure import Measured, ended, measure
 from fitguard.analysis.series import Series
-from fitguard.journal.enums import Severity, Unit, Verdict
+from fitguard.journal.enums import Resource, Severity, Unit, Verdict
 from fitguard.journal.records import Inspection, Sample
 from fitguard.settings.settings import Settings
 from fitguard.sizes import MIB
@@ -41,7 +43,7 @@ def assess(
         return usual
     limit, need = limit_of(exhausted, settings, series.last)
     least = round(_EXHAUSTING_SHARE * (limit or need or 0))
-    strictest = msgspec.structs.replace(settings, tolerance=0, allow_growth=least, strict=True)
+    strictest = msgspec.structs.replace(settings, tolerance=0, allow_growth=least)
     # Such a run had no epoch to spare for warm-up, so two rises must do.
     whole = [axis._replace(is_short=False) for axis in evidence if len(axis.samples) > 2]
     again = _assess(series, whole, strictest, inspections, exhausted)
@@ -77,6 +79,14 @@ def _assess(
     for axis in evidence:
         acceptances = Acceptances(settings.accept, inspections)
         shares = [share for one in _measured(axis, series, exhausted) for share in attribute(one, inspections)]
+        counted = {share.holder.path for share in shares if share.holder and share.measured.counts}
+        unseen = [
+            share
+            for share in shares_of_holders(series, axis, inspections)
+            if share.holder and share.holder.path not in counted
+        ]
+        if unseen:  # They account for what the totals left open.
+            shares = [share for share in shares if _stands_beside(share, unseen)] + unseen
         assessment = _summed_up(decide(shares, settings, latest, acceptances), settings, inspections)
         assessment.unused_acceptances = acceptances.unused()
         candidates.append(assessment)
@@ -91,6 +101,13 @@ def _assess(
             "unseen. The rest is clean. Use the framework's default allocator, and the latest fitguard."
         )
     return worst
+
+
+def _stands_beside(share: Share, of_holders: Sequence[Share]) -> bool:
+    if share.holder:
+        return share.measured.counts
+    is_rest = share.cause is UNKNOWN and share.measured.signal.resource == Resource.MEMORY
+    return not is_rest or share.total > 2 * sum(other.total for other in of_holders)
 
 
 def unused_by_all(assessments: Sequence[Assessment]) -> list[str]:
@@ -122,7 +139,7 @@ def _summed_up(decisions: Sequence[Decision], settings: Settings, inspections: S
 
 def _too_short(series: Series) -> str:
     if series.last and series.step_unit == Unit.SECOND:
-        return f"It served for only {series.last.steps} s, which is too short to judge. Train for longer."
+        return "The job was too short to judge. Let it run for some seconds at least."
     if series.is_scoring:
         return "No training was seen, and too few predictions to judge. Score more batches."
     return (

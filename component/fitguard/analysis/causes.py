@@ -238,6 +238,12 @@ CAUSES = (
         find=_piles_up("datasets"),
     ),
     Cause(
+        "metric-never-reset",
+        "An object such as a metric stores every batch that it is given, and is never reset.",
+        "Call its `reset()` at the end of each epoch.",
+        holds=lambda holder, observed: holder.library and holder.has_reset,
+    ),
+    Cause(
         "library-holder",
         "A library keeps something of every call.",
         "Empty or reset what the library keeps after each epoch, or pass it a summary instead of the data.",
@@ -302,6 +308,14 @@ CAUSES = (
         find=lambda observed: _match(observed.recurring("new model")) if observed.recurring("new model") else None,
     ),
     Cause(
+        "compiled-again",
+        "A model is compiled again and again, and TensorFlow keeps the training graph of each time.",
+        "Call `compile` once, before the loop. Each model's training function keeps the trainable state that it was "
+        "first run with.",
+        find=_recurs("compiled again"),
+        ordinary=True,
+    ),
+    Cause(
         "retracing",
         "A `tf.function` is traced again and again, and TensorFlow keeps every graph.",
         "Pass changing numbers as tensors (`tf.constant(value)`), and give changing shapes an `input_signature`.",
@@ -310,7 +324,7 @@ CAUSES = (
     Cause(
         "recompilation",
         "JAX compiles anew for each new shape, static argument or function, and keeps every program.",
-        "Call `jax.jit` once, before the loop, pass changing numbers as ordinary arguments, and pad the inputs to a "
+        "Call `jax.jit` once, before the loop, take changing numbers out of `static_argnames`, and pad the inputs to a "
         "few fixed shapes. Else call `jax.clear_caches()` after each epoch.",
         find=_recompilation,
     ),

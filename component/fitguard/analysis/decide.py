@@ -8,14 +8,16 @@ from fitguard.analysis import explanations
 from fitguard.analysis.acceptance import Acceptances
 from fitguard.analysis.attribute import Share
 from fitguard.analysis.causes import UNKNOWN
-from fitguard.journal.enums import Severity
+from fitguard.analysis.measure import LASTING_BYTES
+from fitguard.journal.enums import Severity, Unit
+from fitguard.journal.observations import Reading
 from fitguard.journal.records import Sample
 from fitguard.settings.settings import Settings
 from fitguard.sizes import KIB, MIB, format_size
 
 _LEAST_ALLOWANCE = 4 * MIB
 _ALLOWED_SHARE_OF_HEAP = 0.01
-_EXPLAINED_SHARE_OF_LIMIT = 0.1
+_ORDINARY_SHARE_OF_LIMIT = 0.1
 # Keras' History and our own bookkeeping stay below these, and are not worth a line in a report.
 _NOTICEABLE_RATE = 16 * KIB
 _NOTICEABLE_TOTAL = 256 * KIB
@@ -72,7 +74,7 @@ class _Table:
         explanation = explanations.why_kept(share)
         if explanation:
             return self._decide_explained(share, explanation)
-        return _leak(share, None)
+        return _leak(share, explanations.why_unused(share.holder))
 
     def _is_over_thresholds(self, share: Share) -> bool:
         """The largest share of waste stands for all of it, so that many small leaks are still one."""
@@ -80,8 +82,11 @@ class _Table:
         judged = waste if waste and waste[0] is share else [share]
         evidence = share.measured.evidence
         per_epoch = evidence.units_per_epoch
+        total = sum(part.total for part in judged)
         is_fast = per_epoch is None or sum(part.rate for part in judged) * per_epoch > self.settings.tolerance
-        return is_fast and sum(part.total for part in judged) > self._allowance(evidence.samples[0])
+        # Many short epochs add up, unless the user has said what an epoch may keep.
+        adds_up = total >= LASTING_BYTES and not self.settings.tolerance_given
+        return (is_fast or adds_up) and total > self._allowance(evidence.samples[0])
 
     def _allowance(self, baseline: Sample) -> float:
         if self.settings.allow_growth is not None:
@@ -102,10 +107,8 @@ class _Table:
         if self.settings.strict:
             return _leak(share, f"{explanation} In strict mode that fails too.")
         limit, _ = limit_of(share.measured.signal.resource, self.settings, self.latest)
-        total = sum(other.total for other in self._beside(share) if not other.cap and not _is_waste(other))
-        # What predictions collect before training goes on is the data of that training.
-        is_preparation = bool(self.latest.phase.number) and not share.measured.ongoing
-        if limit is None or total < _EXPLAINED_SHARE_OF_LIMIT * limit or is_preparation:
+        total = sum(other.total for other in self._beside(share) if explanations.is_ordinary(other))
+        if limit is None or not explanations.is_ordinary(share) or total < _ORDINARY_SHARE_OF_LIMIT * limit:
             return Decision(share, Severity.MINOR, explanation)
         figures = f"{format_size(total)}, over a tenth of the limit of {format_size(limit)}"
         return _leak(share, f"{explanation} But such growth has reached {figures}.")
@@ -120,6 +123,10 @@ def _is_waste(share: Share) -> bool:
 
 
 def _leak(share: Share, reason: str | None) -> Decision:
+    is_by_clock = share.measured.evidence.per == Unit.SECOND
+    # Any job that loads data rises for a while, so the clock alone can tell little.
+    if is_by_clock and share.cause is UNKNOWN and (share.total < LASTING_BYTES or not share.measured.growth.certain):
+        return Decision(share, None)
     doubt = _doubt(share)
     return Decision(share, Severity.MINOR if doubt else Severity.LEAK, doubt or reason, doubt)
 
@@ -130,8 +137,14 @@ def _doubt(share: Share) -> str | None:
     rose = f"{explanations.subject(measured.signal.name)} rose by {format_size(share.total)}"
     if evidence.is_short:
         return f"{rose}, but {len(evidence.samples)} epochs cannot tell a leak from warm-up. Train for at least 5."
+    holder = share.holder
+    if holder and holder.reading == Reading.HANDED_ON and holder.read_at and not holder.reads.sampled:
+        handed = f"Line {holder.read_at.line} hands its owner to code that may read it"
+        return f"{rose} in `{holder.path}`. {handed}. If that code does, accept the growth."
     if share.cause is not UNKNOWN:
         return None
+    if evidence.per == Unit.SECOND:
+        return f"{rose}, and no holder was found. If the job has a main loop, call `fitguard.epoch()` in each round."
     if any(
         sample.fills_unsized_cache for sample in evidence.samples if evidence.position(sample) > measured.growth.since
     ):

@@ -64,7 +64,7 @@ def _limit_reached_at(share: Share, settings: Settings) -> int | None:
     limit, need = limit_of(measured.signal.resource, settings, sample)
     if limit is None or need is None or not (measured.signal.in_bytes and measured.ongoing):
         return None
-    return measured.evidence.position(sample) + max(0, ceil((limit - need) / measured.growth.rate))
+    return ceil(measured.evidence.position(sample) + max(0, (limit - need) / measured.growth.rate))
 
 
 def _holder_phrase(share: Share) -> str | None:
@@ -85,6 +85,6 @@ def _ruled_out(share: Share) -> str:
     if not share.observed.inspections:
         return "The cause is unknown: the growth ended, or the run did, before it could be inspected."
     return (
-        "The cause is unknown. Ruled out: a collection that the script's variables, callbacks or libraries' globals "
-        "reach, retracing, rebuilt models, an open tape, and ever more figures, data sets or graph operations."
+        "fitguard could not find what holds this memory. It saw no growing list or dict, and none of the known "
+        "framework leaks."
     )

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from fitguard.analysis.series import Series
 from fitguard.analysis.trend import MIN_RISES
-from fitguard.journal.records import Sample
+from fitguard.journal.records import Inspection, Sample
 
 # One is warm-up, and one is the level that the rises start from.
 MIN_EPOCHS = MIN_RISES + 2
 MIN_STEP_SAMPLES = 8
+# They lie at least a tenth of a second apart.
+_LEAST_CLOCK_SAMPLES = 4
 _WARM_UP_SHARE = 0.2
 
 
@@ -22,8 +24,11 @@ class Evidence(NamedTuple):
     # Too few to confirm a leak or to rule one out. They can only raise doubt.
     is_short: bool = False
 
-    def position(self, sample: Sample) -> int:
+    def position(self, sample: Sample) -> float:
         return sample.epochs if self.per == "epoch" else sample.steps
+
+    def interval(self, inspection: Inspection) -> tuple[float, float]:
+        return inspection.epochs if self.per == "epoch" else inspection.steps
 
 
 def evidence_of(series: Series) -> list[Evidence]:
@@ -53,4 +58,5 @@ def _by_step(series: Series) -> Evidence | None:
         return None
     start = samples[0].steps + _WARM_UP_SHARE * (samples[-1].steps - samples[0].steps)
     samples = [sample for sample in samples if sample.steps >= start]
-    return Evidence(series.step_unit, samples, length) if len(samples) >= MIN_STEP_SAMPLES else None
+    least = _LEAST_CLOCK_SAMPLES if series.is_by_clock else MIN_STEP_SAMPLES
+    return Evidence(series.step_unit, samples, length) if len(samples) >= least else None

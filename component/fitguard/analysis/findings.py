@@ -22,7 +22,7 @@ class Finding(msgspec.Struct, kw_only=True):
     rate_interval: tuple[float, float]
     per: str
     total: int
-    since: int
+    since: int | float
     ongoing: bool
     bytes_per_epoch: int | None = None
     # The epoch or step at which this rate would reach the memory limit.

@@ -16,7 +16,7 @@ def footprint_of(run: Run, parts: Sequence[PeakPart] | None = None) -> Footprint
     parts = parts_at_peak(run, assess_run(run, run.settings).findings) if parts is None else parts
     series = run.main_series
     unit, track = series.axis() if series else ("epoch", None)
-    curve = [(track.position(sample), sample.need) for sample in track.samples() if sample.need] if track else []
+    curve = [(round(track.position(sample)), sample.need) for sample in track.samples() if sample.need] if track else []
     devices: dict[str, int] = {}
     for one in run.series.values():
         devices |= {name: max(peak, devices.get(name, 0)) for name, peak in one.device_peaks.items() if peak}
@@ -24,6 +24,7 @@ def footprint_of(run: Run, parts: Sequence[PeakPart] | None = None) -> Footprint
     listed = {name.replace("_", "-"): environment[name] for name in _ALWAYS_LISTED if environment.get(name)}
     return Footprint(
         peak_bytes=run.peak,
+        is_trial=bool(run.settings.trial),
         lines=[_line_size(run, part) for part in parts if not part.refused],
         devices=devices,
         facts=_facts(run),

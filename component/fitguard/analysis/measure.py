@@ -13,8 +13,6 @@ from fitguard.sizes import MIB
 # Growth that stopped only because its loop did still counts from this size on.
 LASTING_BYTES = 64 * MIB
 _MOST_LOOP_ENDS = 8
-# A plateau begins where this share of the rise has been reached.
-_PLATEAU = 0.9
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Measured:
     points: Sequence[Point]
     growth: Growth
     ongoing: bool = True
-    # False for growth that levelled off by itself, was given back, or ended while it was small.
+    # False for growth that was given back, or ended while it was small.
     counts: bool = True
     # For a tf.data cache, which is measured apart: its name, its bytes now, and its bytes when full.
     buffer: tuple[str, int, int] | None = None
@@ -75,20 +73,18 @@ def _measure(signal: Signal, evidence: Evidence) -> Iterator[Measured]:
 def _candidates(
     signal: Signal, evidence: Evidence, points: Sequence[Point], backings: Sequence[Sequence[Point]]
 ) -> Iterator[Measured]:
-    """The growth up to the last sample, to the end of each earlier loop, and to the start of a plateau."""
+    """The growth up to the last sample, and to the end of each earlier loop."""
     last = points[-1][0]
     loop_ends = _loop_ends(evidence) if _rise(points) > LASTING_BYTES else []
-    for until in dict.fromkeys([last, *loop_ends, _plateau_start(points)]):
+    for until in dict.fromkeys([last, *loop_ends]):
         growths = [growth_at_end([point for point in series if point[0] <= until]) for series in (points, *backings)]
         if None in growths:
             continue
         measured = Measured(signal, evidence, points, min(filter(None, growths), key=lambda growth: growth.rate))
         if until in loop_ends:
             yield ended(measured, min(level for position, level in points if position > until))
-        elif until == last:
+        else:
             yield measured
-        elif measured.growth.certain:
-            yield replace(measured, ongoing=False, counts=False)
 
 
 def _points(read: Reader, evidence: Evidence) -> list[Point]:
@@ -110,12 +106,7 @@ def _rise(points: Sequence[Point]) -> float:
     return points[-1][1] - min(level for _, level in points)
 
 
-def _plateau_start(points: Sequence[Point]) -> int:
-    nearly_all = points[-1][1] - (1 - _PLATEAU) * _rise(points)
-    return next(position for position, level in points if level >= nearly_all)
-
-
-def _loop_ends(evidence: Evidence) -> list[int]:
+def _loop_ends(evidence: Evidence) -> list[float]:
     """The last position of each long fit, and of each loop that the script never came back to."""
     samples = evidence.samples
     last_of_loop = {sample.phase.site: sample for sample in samples}

@@ -19,18 +19,18 @@ class Observed:
     measured: Measured
     inspections: int = 0
     # The positions of the first and the last inspection.
-    first: int = 0
-    last: int = 0
+    first: float = 0
+    last: float = 0
     # The steps between them.
-    steps: int = 0
+    steps: float = 0
     holders: list[Holder] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
     events: Counter[Event] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
 
     @property
-    def span(self) -> int:
-        return max(1, self.last - self.first)  # All the inspections may lie within one epoch.
+    def span(self) -> float:
+        return self.last - self.first or 1  # All the inspections may lie within one epoch.
 
     def times(self, kind: str) -> int:
         return sum(count for event, count in self.events.items() if event.kind == kind)
@@ -54,8 +54,8 @@ def observe(measured: Measured, inspections: Sequence[Inspection]) -> Observed:
     observed = Observed(measured, len(chosen))
     if not chosen:
         return observed
-    observed.first = _interval(chosen[0], measured)[0]
-    observed.last = _interval(chosen[-1], measured)[1]
+    observed.first = measured.evidence.interval(chosen[0])[0]
+    observed.last = measured.evidence.interval(chosen[-1])[1]
     observed.steps = chosen[-1].steps[1] - chosen[0].steps[0]
     sightings: dict[str, list[tuple[Inspection, Holder]]] = {}
     for inspection in chosen:
@@ -73,14 +73,10 @@ def observe(measured: Measured, inspections: Sequence[Inspection]) -> Observed:
 def _belongs(inspection: Inspection, measured: Measured) -> bool:
     if measured.signal.name == "workers":
         return inspection.of_worker  # A worker knows nothing of epochs.
-    first, last = _interval(inspection, measured)
+    first, last = measured.evidence.interval(inspection)
     overlaps = last > measured.growth.since and (measured.ongoing or first < measured.growth.until)
     is_own = (inspection.process, inspection.phase) == measured.evidence.samples[-1].key
     return is_own and (overlaps or bool(inspection.sites))
-
-
-def _interval(inspection: Inspection, measured: Measured) -> tuple[int, int]:
-    return inspection.epochs if measured.evidence.per == "epoch" else inspection.steps
 
 
 def _summed(sightings: Sequence[tuple[Inspection, Holder]]) -> Holder:
@@ -93,7 +89,7 @@ def _summed(sightings: Sequence[tuple[Inspection, Holder]]) -> Holder:
         items = min(items, latest.length)
     hits = latest.hits
     if hits is None and latest.reading == Reading.BY_KEY:
-        hits = _slows_down(sightings)
+        hits = latest.reads.share > 0 if latest.reads.sampled else _slows_down(sightings)
     return msgspec.structs.replace(latest, size=size, items=items, hits=hits)
 
 

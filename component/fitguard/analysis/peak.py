@@ -24,13 +24,22 @@ from fitguard.analysis.peak_causes import (
 from fitguard.analysis.run import Run
 from fitguard.journal.enums import Resource, Severity, StopReason
 from fitguard.journal.observations import Location, Stack
-from fitguard.journal.records import COPIES, Rise, Usage
+from fitguard.journal.records import COPIES, Rise, Usage, pid_of
 from fitguard.sizes import MIB
 
 _MOST_PARTS = 12
 _SECONDS_OF_A_READING = 1.0
 # These wrap the call that the user made.
-_WRAPPERS = ("error_handler", "wrapper", "wrapped", "inner", "inner_f", "safe_patch_function", "decorate_context")
+_WRAPPERS: tuple[str, ...] = (
+    "error_handler",
+    "wrapper",
+    "wrapped",
+    "inner",
+    "inner_f",
+    "safe_patch_function",
+    "decorate_context",
+)
+_WRAPPERS += ("_wrapped_call_impl", "_call_impl")
 
 
 class PeakPart(msgspec.Struct, kw_only=True):
@@ -93,7 +102,7 @@ def parts_at_peak(run: Run, findings: Sequence[Finding]) -> list[PeakPart]:
     parts = next(parts_over_time(run, findings, [run.at_peak]))[:_MOST_PARTS] if run.at_peak else []
     error = run.exhausted
     if error and error.stack.frames and run.stop and run.stop.reason == StopReason.MEMORY:
-        refused = _part(error.asked or 0, peak_cause(error.stack), error.stack, error.process.partition("-")[0])
+        refused = _part(error.asked or 0, peak_cause(error.stack), error.stack, pid_of(error.process))
         refused.refused = True
         parts.insert(0, refused)
     return parts
@@ -133,7 +142,7 @@ def _grown(run: Run, findings: Sequence[Finding], usage: Usage, pieces: list[_Pi
     """Slow growth is read at whatever line happens to run, so a finding's own line replaces those."""
     for finding in findings:
         samples = run.series[finding.key].axis(finding.per)[1].samples()
-        pid = finding.process.partition("-")[0]
+        pid = pid_of(finding.process)
         if finding.resource != Resource.MEMORY or not finding.locations or finding.signal == "workers" or not samples:
             continue
         began = samples[0].time
@@ -154,7 +163,7 @@ def _grown(run: Run, findings: Sequence[Finding], usage: Usage, pieces: list[_Pi
 def _in_stages(run: Run, usage: Usage, pieces: list[_Piece]) -> Iterator[PeakPart]:
     """What rose while a pipeline was being read goes to its stages, as far as they hold so much."""
     for stage in sorted(run.stages.values(), key=lambda stage: -(stage.size or 0)):
-        pid = stage.process.partition("-")[0]
+        pid = pid_of(stage.process)
         since = [piece for piece in pieces if piece.rise.process == pid and piece.rise.time > stage.time]
         reading = [piece for piece in since if READS_PIPELINE.search(calls_text(piece.rise.stack))]
         cause = STAGES[stage.kind]

@@ -13,7 +13,7 @@ from fitguard.analysis.series import EpochCount, Series
 from fitguard.checkpoints.fingerprints import SavedInputs
 from fitguard.errors import EXIT_INCONCLUSIVE, EXIT_LEAK, EXIT_OUT_OF_MEMORY, EXIT_REGRESSION
 from fitguard.journal.enums import Ending, Obstacle, Resource, StopReason, Verdict
-from fitguard.journal.observations import Location, Remark, SourceLines, Stack
+from fitguard.journal.observations import Location, Reads, Remark, SourceLines, Stack
 from fitguard.journal.past import PastRun
 from fitguard.journal.records import (
     Attempt,
@@ -25,6 +25,7 @@ from fitguard.journal.records import (
     History,
     Inspection,
     Peak,
+    Plan,
     Profile,
     Pythons,
     Record,
@@ -42,6 +43,7 @@ from fitguard.journal.records import (
     Thresholds,
     Tracked,
     Usage,
+    Use,
     Workload,
 )
 from fitguard.settings.settings import Policy, Settings, with_monitors
@@ -60,6 +62,8 @@ class Run:
         self.framework: dict[str, Any] = {}
         self.workload: dict[str, Any] = {}
         self.inspections: list[Inspection] = []
+        self.plan: Plan | None = None
+        self.uses: dict[str, dict[str, Reads]] = {}
         self.profiles: dict[tuple[str, str], Profile] = {}
         self.remarks: list[Remark] = []
         self.faults: list[Fault] = []
@@ -164,6 +168,10 @@ class Run:
                 self._marks.add(record.mark)
             case Inspection():
                 self.inspections.append(record)
+            case Plan():
+                self.plan = record
+            case Use():
+                self.uses[record.process] = record.holders
             case Profile():
                 self.profiles[record.process, record.name] = record
             case Workload():
@@ -209,30 +217,45 @@ class Run:
                 self.end = record
 
 
-def _training_done(series: Series) -> tuple[bool, int, int]:
-    return not series.is_scoring, series.epochs, series.tree_count
+def _training_done(series: Series) -> tuple[bool, bool, int, int]:
+    return not series.is_scoring, not series.is_by_clock, series.epochs, series.tree_count
 
 
 def assess_run(run: Run, settings: Settings, end: End | None = None) -> Assessment:
     """The worst of the processes' verdicts. Each is judged alone, so one that has ended adds nothing to the next."""
+    end = end or run.end
+    inspections = _with_reads(run) if end and end.ending == Ending.FINISHED else run.inspections
     exhausted = dict(run.out_of_memory)
     if end and end.ending == Ending.OUT_OF_MEMORY:  # The kernel's kill leaves no record of a stop.
         exhausted = dict.fromkeys(run.attempt_processes, Resource.MEMORY) | exhausted
     assessed = [
-        (series, assess(series, run.settings_of(name, settings), run.inspections, exhausted=exhausted.get(name)))
+        (series, assess(series, run.settings_of(name, settings), inspections, exhausted=exhausted.get(name)))
         for (name, _), series in run.series.items()
     ]
-    assessment = combine(assessed)
+    assessment = combine(assessed, expects_model="expects_model" in run.workload and "serves" not in run.workload)
     has_gaps = any(series.epochs_sampled < series.epochs for series in run.series.values())
     lacks_samples = has_gaps or any(fault.lost_sample for fault in run.faults)
     doubt = SAMPLES_MISSING if lacks_samples else _unwatched(run)
     trains = any(series.step_unit == "step" and not series.is_scoring for series in run.series.values())
-    is_cut_short = end is not None and end.ending != Ending.FINISHED
+    is_cut_short = end is not None and end.ending not in (Ending.FINISHED, Ending.TRIAL)
     if trains and is_cut_short and not run.epochs and assessment.verdict == Verdict.CLEAN:
         doubt = doubt or NO_EPOCH
     if doubt and assessment.verdict != Verdict.LEAK:
         return msgspec.structs.replace(assessment, verdict=Verdict.INCONCLUSIVE, reason=doubt)
     return assessment
+
+
+def _with_reads(run: Run) -> list[Inspection]:
+    """Only a job that has finished has had its chance to use what it kept."""
+    replace = msgspec.structs.replace
+    return [
+        replace(
+            found, holders=[replace(one, reads=run.uses[found.process].get(one.path, Reads())) for one in found.holders]
+        )
+        if found.process in run.uses
+        else found
+        for found in run.inspections
+    ]
 
 
 def _unwatched(run: Run) -> str | None:

@@ -1,10 +1,11 @@
 """The samples of one process, in memory that does not grow with the length of the run, and the count of epochs."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from operator import attrgetter
 
 from fitguard.journal.enums import Unit
-from fitguard.journal.records import Sample
+from fitguard.journal.records import Sample, began_at
 
 _MAX_CELLS = 128
 
@@ -12,10 +13,10 @@ _MAX_CELLS = 128
 class Track:
     """Samples along one axis. Past `_MAX_CELLS`, neighbours share a cell, and the lowest speaks for it."""
 
-    def __init__(self, position: Callable[[Sample], int]) -> None:
+    def __init__(self, position: Callable[[Sample], float]) -> None:
         self.position = position
-        self._cells: dict[int, tuple[int, Sample]] = {}
-        self._width = 1
+        self._cells: dict[float, tuple[int, Sample]] = {}
+        self._width = 1 / 16  # The clock ticks in parts of a second.
         self._last: Sample | None = None
 
     def add(self, sample: Sample) -> None:
@@ -54,17 +55,25 @@ class Series:
         self.last: Sample | None = None
         # The time of the first sample.
         self.began: float | None = None
+        self._least_held: int | None = None
         self.device_peaks: dict[str, int] = {}
         self.unread_devices: set[str] = set()
         self.tree_least: int | None = None
         self.tree_sum = self.tree_count = 0
         # For predictions that training followed: the most that the process has given back since.
         self.freed_since: int | None = None
-        self.epochs_sampled = self.last_epoch_steps = self._boundary_step = 0
+        self.epochs_sampled = 0
+        self.last_epoch_steps: float = 0
+        self._boundary_step: float = 0
 
     @property
     def epochs(self) -> int:
         return self.last.epochs if self.last else 0
+
+    @property
+    def gained(self) -> int:
+        """How far the last sample lies above the lowest."""
+        return self.last.held - (self._least_held or 0) if self.last else 0
 
     @property
     def step_unit(self) -> str:
@@ -73,6 +82,10 @@ class Series:
     @property
     def is_scoring(self) -> bool:
         return self.phase != 0
+
+    @property
+    def is_by_clock(self) -> bool:
+        return self.step_unit == Unit.SECOND
 
     def note_later_training(self, sample: Sample) -> None:
         if self.last:
@@ -87,6 +100,7 @@ class Series:
     def add(self, sample: Sample) -> None:
         self.last = sample
         self.began = sample.time if self.began is None else self.began
+        self._least_held = min(self._least_held or sample.held, sample.held)
         for device, (_, peak) in sample.gpus.items():
             self.device_peaks[device] = max(peak, self.device_peaks.get(device, 0))
         self.unread_devices.update(sample.unread_devices)
@@ -104,15 +118,42 @@ class Series:
             (self.by_epoch if sample.ends_epoch else self.by_step).add(sample)
 
 
+@dataclass
+class _Lane:
+    process: str
+    latest: float = 0.0
+    epochs: int = 0
+
+
 class EpochCount:
-    """The number of distinct epochs so far."""
+    """Counts a run's epochs. Processes that follow each other share a lane, and those side by side have one each."""
 
     def __init__(self) -> None:
-        self.total = 0
+        self._lanes: list[_Lane] = []
+
+    @property
+    def total(self) -> int:
+        return max((lane.epochs for lane in self._lanes), default=0)
+
+    def lane_of(self, process: str) -> int:
+        known = [lane.process for lane in self._lanes]
+        if process in known:
+            return known.index(process)
+        began = began_at(process)
+        free = next((index for index, lane in enumerate(self._lanes) if lane.latest <= began), len(known))
+        if free == len(known):
+            self._lanes.append(_Lane(process))
+        self._lanes[free].process = process
+        return free
+
+    def epochs_of(self, process: str) -> int:
+        return self._lanes[self.lane_of(process)].epochs
 
     def add(self, sample: Sample) -> bool:
         """Counts an epoch. False for one that is trained a second time, because the first was not saved."""
-        if sample.number is not None and sample.number <= self.total:
+        lane = self._lanes[self.lane_of(sample.process)]
+        lane.latest = sample.time
+        if sample.number is not None and sample.number <= lane.epochs:
             return False
-        self.total = sample.number or self.total + 1
+        lane.epochs = sample.number or lane.epochs + 1
         return True

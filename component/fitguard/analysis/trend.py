@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from math import sqrt
 from typing import NamedTuple
 
-Point = tuple[int, float]
+Point = tuple[float, float]
 
 MIN_RISES = 3
 # How unlikely the evenness of a stretch's rises must be for a random walk. It sets the rate of false alarms.
@@ -22,8 +22,8 @@ class Growth(NamedTuple):
     low: float
     high: float
     total: float
-    since: int
-    until: int
+    since: float
+    until: float
     # False for a rise that the test can neither confirm nor dismiss.
     certain: bool = True
 
@@ -109,14 +109,14 @@ def _uneven_growth(points: Sequence[Point]) -> Growth | None:
     return growth if _still_rises(points, growth, max(2, len(points) // rises)) else None
 
 
-def _growth(points: Sequence[Point], intervals: Sequence[tuple[float, int]], margin: float) -> Growth:
+def _growth(points: Sequence[Point], intervals: Sequence[tuple[float, float]], margin: float) -> Growth:
     rate = sum(slope * width for slope, width in intervals) / sum(width for _, width in intervals)
     since = points[0][0]
     until = points[-1][0]
     return Growth(rate, max(0.0, rate - margin), rate + margin, rate * (until - since), since, until)
 
 
-def _without_one_off_steps(points: Sequence[Point], most: int) -> list[tuple[float, int]]:
+def _without_one_off_steps(points: Sequence[Point], most: int) -> list[tuple[float, float]]:
     """The slope and the width of each interval."""
     intervals = sorted(((y1 - y0) / (x1 - x0), x1 - x0) for (x0, y0), (x1, y1) in pairwise(points))
     usual = intervals[-1 - max(0, most)][0]

@@ -74,7 +74,8 @@ def _tune(gpu_memory_growth: bool, policy: str | None, xla: bool) -> dict[str, A
         keras.mixed_precision.set_global_policy(policy)
         applied["mixed_precision"] = policy
     if xla:
-        wrap_method(keras.Model, "compile", _compile_with_xla)
+        # Where it is defined: Keras loads a model uncompiled if its class seems to have a `compile` of its own.
+        wrap_method(next(base for base in keras.Model.__mro__ if "compile" in vars(base)), "compile", _compile_with_xla)
         applied["xla"] = True
     return applied
 

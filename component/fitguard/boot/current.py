@@ -17,4 +17,4 @@ def make_adapter(owner: Recorder, package: str) -> Adapter:
 
 
 recorder = Recorder(make_adapter, read_assignment())
-os.register_at_fork(after_in_child=recorder.begin_process)
+os.register_at_fork(after_in_child=recorder.begin_process, after_in_parent=recorder.note_fork)

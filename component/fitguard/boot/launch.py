@@ -34,18 +34,32 @@ def install() -> None:
     SHOWN_AS.update(assignment.shown_as)
     if recorder.inputs:
         recorder.inputs.listen()
-    if assignment.settings.on_leak == Policy.STOP:
+    if recorder.trial:
+        with own_imports():
+            from fitguard.frameworks.trial_writes import TrialWrites
+
+        trial = recorder.trial
+        folder = os.path.join(os.path.dirname(assignment.journal), "trial")
+        TrialWrites(folder, assignment.started, lambda: trial.has_begun).install()
+    elif assignment.settings.on_leak == Policy.STOP:
         with own_imports():
             from fitguard.analysis.live import LiveJudge, run_in_process
 
-        def add_judge(training: Ticker) -> None:
-            run = run_in_process(training.settings)
-            training.listeners.append(run.add)
-            training.must_stop = LiveJudge(run).confirms_leak
+        def add_judge(ticker: Ticker) -> None:
+            run = run_in_process(ticker.settings)
+            ticker.listeners.append(run.add)
+            ticker.must_stop = LiveJudge(run).confirms_leak
 
-        recorder.on_training.append(add_judge)
+        recorder.add_judge = add_judge
     for library in ADAPTERS:
         wrapt.register_post_import_hook(partial(_hook, library, assignment), library)
+
+
+def install_with_clock() -> None:
+    """For a Python that has no watched one above it. Those below show in its figures as workers."""
+    install()
+    if recorder.assignment:
+        recorder.clock.start()
 
 
 def answer() -> None:
@@ -60,8 +74,8 @@ def _hook(library: str, assignment: Assignment, module: ModuleType) -> None:
         # Registered anew, so that it runs before the exit handlers of this framework too.
         atexit.unregister(_note_end)
         atexit.register(_note_end)
-        if assignment.role in ("ps", "evaluator") and recorder.reporter.is_script_itself():
-            recorder.tick_by_clock()
+        if library in ("tensorflow", "keras", "tf_keras") and assignment.role not in ("ps", "evaluator"):
+            recorder.reporter.note_workload(expects_model=True)
         # Freezing spares every later collection the libraries' own objects: it then takes 5 ms instead of 300.
         # Never once the runtime has started: a model is a reference cycle, and a frozen one could not be freed.
         if not any(adapter.may_have_started() for adapter in recorder.adapters):
@@ -69,6 +83,7 @@ def _hook(library: str, assignment: Assignment, module: ModuleType) -> None:
 
 
 def _note_end() -> None:
+    recorder.finish()
     if recorder.reporter.is_script_itself() and recorder.adapters.imported():
         recorder.describe()
     with recorder.reporter.guard("reading the script's error"):

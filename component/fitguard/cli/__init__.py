@@ -12,7 +12,7 @@ from fitguard.cli import check, env, run, stored, stress
 from fitguard.errors import EXIT_FAILED, EXIT_USAGE, FitguardError, UsageError
 
 app = typer.Typer(
-    help="Run TensorFlow and Keras training scripts, log their memory to MLflow, and fail on a leak.",
+    help="Run a Python job, log its memory to MLflow, explain its peak, and fail on a leak.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -1,9 +1,10 @@
-"""What `fitguard env` says of the framework that a Keras script would get here."""
+"""What `fitguard env` says of the installed framework. Of several, it takes the one that Keras would."""
 
 import json
 import os
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,17 @@ from fitguard.redaction import redact
 
 def facts_after_start(adapters: Adapters) -> dict[str, Any]:
     """Imports the framework and reads its facts, with its devices started as a script would find them."""
-    name = chosen_for_keras()
+    installed = [name for name in (chosen_for_keras(), *RUNTIMES) if find_spec(name)]
+    if not installed:
+        return {}
+    name = installed[0]
     chosen = adapters.of(name)
     try:
         chosen.start()
     except Exception as error:
-        if name == "tensorflow" and isinstance(error, ModuleNotFoundError) and error.name == name:
-            return {"tensorflow": None}
         return {"framework": chosen.title, "import_error": redact(str(error))}
     if name != "tensorflow":
-        with suppress(ImportError):
+        with suppress(ImportError, ValueError):
             import_module("keras")
     blind = [
         probe for library in filter(is_imported, FRAMEWORKS) for probe in blind_probes(library, adapters.of(library))

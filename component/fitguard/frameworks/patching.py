@@ -37,7 +37,7 @@ def blind_probes(library: str, adapter: Adapter) -> list[str]:
     return [f"{probe} ({name})" for probe, name in (*lost_names(library), *patches)]
 
 
-def wrap_method(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+def wrap_method(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     """Replaces `owner.name` by `wrapper(original, self, *args, **kwargs)`.
 
     The result is a plain function, since autolog and others patch the same methods and expect one.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fitguard.inspection.events import Events
 from fitguard.journal.records import Sample
-from fitguard.libraries import ADAPTERS, FRAMEWORKS, is_imported
+from fitguard.libraries import ADAPTERS, is_imported
 from fitguard.probes.software import named_variables
 
 # A tensor's handle, shape and buffer header, on the C heap. The frameworks differ little in that.
@@ -26,6 +26,14 @@ class LogicalGpu(NamedTuple):
     cuda_index: int
     # Where the script has set one.
     limit: int | None
+
+
+class Buffer(NamedTuple):
+    """A block of the host's memory, and the object that it is freed with."""
+
+    size: int
+    address: int
+    owner: Any
 
 
 class When(Enum):
@@ -70,6 +78,9 @@ class Adapter:
     sees_steps = False
     # The word for each kind of object, and a module and class that stand for it. A kind comes before its base classes.
     kinds: tuple[tuple[str, str, str], ...] = ()
+
+    # The dicts in which its objects keep some of their attributes.
+    attribute_tables: tuple[str, ...] = ()
 
     def patches(self, library: str) -> Iterable[Patch]:
         """The methods through which the recorder hears of ticks and events."""
@@ -128,6 +139,18 @@ class Adapter:
         """
         return None
 
+    def buffer_of(self, value: Any) -> Buffer | None:
+        """Where a tensor's data lies, if that is in the host's memory."""
+        return None
+
+    def storage_of(self, value: Any) -> tuple[int, int] | None:
+        """For a tensor that may be a view: a key for the storage that it pins, and that storage's bytes."""
+        return None
+
+    def own_heap_bytes(self) -> int:
+        """What is in use in an allocator of its own."""
+        return 0
+
     def read_sizes(self) -> bool:
         """Reads the sizes that `tensor_bytes` had to leave out, and returns whether there were any."""
         return False
@@ -181,7 +204,7 @@ class Adapters:
 
     def imported(self) -> list[Adapter]:
         """Those whose library's import has come to its end."""
-        return list(dict.fromkeys(self.of(library) for library in FRAMEWORKS if is_imported(library)))
+        return list(dict.fromkeys(self.of(library) for library in ADAPTERS if is_imported(library)))
 
     def facts(self) -> dict[str, Any]:
         """Where frameworks say the same thing, the one under Keras is heard, or else the one with a GPU."""

@@ -26,7 +26,7 @@ _Place = tuple[str, tuple[str, ...]]
 
 class Grown(NamedTuple):
     holder: Holder
-    # Of the objects that share its path, the one that gained most. Its value is not kept.
+    # Of the objects that share its path, the one that gained most.
     reached: Reached
     # The length of that one.
     length: int
@@ -80,7 +80,7 @@ class Holders:
             size = objects.length(found.value)
             if size is None and kinds.of(found.value) == "tables" and not found.within:
                 size = retained.whole(found.value)
-            elif size is None and kinds.of(found.value) == GRAPHS and not found.within:
+            elif size is None and kinds.of(found.value) == GRAPHS and not found.path.endswith("]"):
                 size = sum(adapter.graph_bytes(found.value) for adapter in self._adapters)
             sizes[id(found.value)] = objects.payload(found.value, self._adapters) or 0 if size is None else size
         return _Sizes(sum(found.scale * sizes[id(found.value)] for found in group), sizes, is_whole)
@@ -114,6 +114,7 @@ class Holders:
             held_bytes=round(now.total * sum(sizes) / gained if are_new else sum(held)),
             heavy_field=field if in_field >= _HEAVY_SHARE * sum(found_item.fields.values()) else "",
             library=found.origin.library,
+            has_reset=bool(found.inside) and any("reset" in vars(base) for base in type(found.parent).__mro__),
             in_threads=found.origin.in_thread and are_new and len(now.by_id) > len(before.by_id),
         )
         return Grown(holder, found, length or 0)
@@ -143,7 +144,7 @@ def _gains(group: Sequence[Reached], before: _Sizes, now: _Sizes, in_growing: bo
 
 
 def _with_cap(grown: Grown, steady: Sequence[object]) -> Grown:
-    """Adds what only the live object shows, and lets go of it."""
+    """Adds what only the live object shows."""
     holder, found, length = grown
     cap = None if holder.in_threads else cap_of_type(found) or cap_of_keys(found.value, holder.items, steady)
     if cap:
@@ -155,7 +156,7 @@ def _with_cap(grown: Grown, steady: Sequence[object]) -> Grown:
         calls = objects.LRU_CACHE.cache_info(found.value)
         holder.reading = Reading.BY_KEY
         holder.hits = calls.hits > _LEAST_HIT_RATE * calls.misses
-    return grown._replace(reached=found._replace(value=None))
+    return grown
 
 
 def _type_name(value: object) -> str:

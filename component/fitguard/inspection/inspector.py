@@ -3,7 +3,7 @@
 import copy
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fitguard.inspection import objects
@@ -14,8 +14,10 @@ from fitguard.inspection.other_threads import other_threads_paused
 from fitguard.inspection.reachable import Reached, Walk
 from fitguard.inspection.roots import library_roots, user_modules, user_roots
 from fitguard.inspection.usage import add_usage
-from fitguard.journal.observations import NATIVE_KINDS, Event, Site
+from fitguard.inspection.use import UseMeter
+from fitguard.journal.observations import NATIVE_KINDS, Event, Reads, Site
 from fitguard.journal.records import Inspection
+from fitguard.probes.page_marks import LEAST_BYTES
 from fitguard.source.user_code import cell_name, user_files
 from fitguard.source.user_source import UserSource, lines_around
 
@@ -28,29 +30,33 @@ _ALLOCATING_NAME = re.compile(r"alloc|memalign|dup$")
 
 
 class Inspector:
-    def __init__(self, process: str, adapters: Adapters, phase: int = 0) -> None:
+    def __init__(self, process: str, adapters: Adapters, phase: int = 0, meter: UseMeter | None = None) -> None:
         self._adapters = adapters
         self._process = process
         self._phase = phase
+        self._meter = meter
         self._holders = Holders(adapters)
         self._counts: dict[str, int] = {}
         self._tally: Counter[Event] = Counter()
-        self._position: tuple[int, int] | None = None
+        self._position: tuple[int, float] | None = None
 
     def inspect(
-        self, epochs: int, steps: int, sites: Sequence[Site] = (), discover: Callable[[list[Any]], None] | None = None
+        self, epochs: int, steps: float, sites: Sequence[Site] = (), discover: Callable[[list[Any]], None] | None = None
     ) -> Inspection | None:
         """Returns what grew, or None the first time. `discover` sees the framework's objects that were reached."""
         modules = user_modules()
+        reads = self._meter.close_samples() if self._meter else {}
         holders_before = copy.copy(self._holders)
         with other_threads_paused():
-            grown, others = self._walk(modules)
+            grown, others = self._walk(modules, reads)
             files = user_files()
         if sum(adapter.read_sizes() for adapter in self._adapters):
             self._holders = holders_before
             del grown, others  # Their references would lower the retained sizes.
             with other_threads_paused():
-                grown, others = self._walk(modules)
+                grown, others = self._walk(modules, reads)
+        if self._meter:
+            self._meter.check_new_marks(one.holder.path for one in grown)
         if discover:
             discover([found.value for found in others])
         before = self._position
@@ -84,7 +90,7 @@ class Inspector:
             )
         )
 
-    def _walk(self, modules: dict[str, Any]) -> tuple[list[Grown], list[Reached]]:
+    def _walk(self, modules: dict[str, Any], reads: Mapping[str, Reads]) -> tuple[list[Grown], list[Reached]]:
         """Returns what grew, and what is not opened. Only this part refers to the script's arrays."""
         walk = Walk(self._adapters)
         walk.follow(user_roots(modules, self._adapters), _USER_SECONDS)
@@ -92,8 +98,12 @@ class Inspector:
         grown = self._holders.growth(walk)
         least = _LEAST_SHARE * max((one.holder.size for one in grown), default=0)
         closed = (objects.FOREIGN_FUNCTION, *self._adapters.opaque_types())
+        grown = [one for one in grown if one.holder.size >= least or one.holder.contents[0] in NATIVE_KINDS]
+        for holder, found, _ in grown:
+            if self._meter and holder.items and holder.size >= LEAST_BYTES * holder.items and not holder.cap_items:
+                self._meter.mark(holder.path, found.value, reads)
         return (
-            [one for one in grown if one.holder.size >= least or one.holder.contents[0] in NATIVE_KINDS],
+            [one._replace(reached=one.reached._replace(value=None)) for one in grown],
             [found._replace(parent=None) for found in walk.reached if objects.is_a(found.value, closed)],
         )
 

@@ -13,10 +13,12 @@ from fitguard.inspection import objects
 from fitguard.inspection.objects import is_a
 from fitguard.inspection.roots import locals_of, running_frames
 from fitguard.source.parsed import Function, Source, first_line, last_name
+from fitguard.source.user_source import repeats
 
 _UNKNOWN = object()
 _DEEPEST = 8
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
@@ -34,10 +36,27 @@ class LiveValues:
         value = _number(self._value(source, node, _DEEPEST))
         return None if value is None else int(value)
 
-    def is_false(self, source: Source, node: ast.expr) -> bool:
-        """Only for a setting: an attribute or a constant's name, since a variable may be true later."""
-        is_setting = isinstance(node, ast.Attribute) and last_name(node.value) != "self"
-        return (is_setting or last_name(node).isupper()) and self._value(source, node, _DEEPEST) is False
+    def truth_of(self, source: Source, test: ast.expr) -> bool | None:
+        """None unless the test is on settings alone, since a variable may have had another value before."""
+        match test:
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                truth = self.truth_of(source, operand)
+                return None if truth is None else not truth
+            case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq() as op], comparators=[ast.Constant(value=value)]):
+                setting = self._setting(source, left)
+                return (setting == value) is isinstance(op, ast.Eq) if type(setting) in (str, int, bool) else None
+        setting = self._setting(source, test)
+        return setting if type(setting) is bool else None
+
+    def _setting(self, source: Source, node: ast.expr) -> Any:
+        """The value of a name that is assigned once at most, and not in a loop."""
+        root = node.value if isinstance(node, ast.Attribute) else node
+        stores = [
+            other for other in source.named(last_name(node)) if isinstance(getattr(other, "ctx", None), ast.Store)
+        ]
+        is_fixed = len(stores) <= 1 and not any(repeats(source, store) for store in stores)
+        is_global = isinstance(root, ast.Name) and (source.scope_of(root) is None or root is not node)
+        return self._value(source, node, _DEEPEST) if is_fixed and is_global and last_name(root) != "self" else _UNKNOWN
 
     def _value(self, source: Source, node: ast.expr, depth: int) -> Any:
         def inner(part: ast.expr) -> Any:

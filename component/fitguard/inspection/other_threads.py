@@ -7,10 +7,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LONGEST_SECONDS = 2.0
+# Longer than a walk. A thread that only computes in Python makes the walk wait this long for its turn.
+_LONGEST_SECONDS = 0.5
 # Of two pauses at once, the second would restore what the first had set, and leave the collector off for good.
 _pausing = _thread.RLock()
-os.register_at_fork(after_in_child=_pausing._at_fork_reinit)  # type: ignore[attr-defined]
+# A child that was forked in the midst of a pause would have no collector.
+os.register_at_fork(
+    before=_pausing.acquire,
+    after_in_parent=_pausing.release,
+    after_in_child=_pausing._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 
 @contextmanager

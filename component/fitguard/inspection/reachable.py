@@ -3,7 +3,7 @@
 import functools
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from types import FunctionType, GeneratorType, MethodType, ModuleType
@@ -43,6 +43,8 @@ class Reached(NamedTuple):
     origin: Origin
     # If it lies inside an object of a library's: the module of that object's class.
     inside: str
+    # The names of its owner, if that is of a class which is wholly the user's.
+    owner_bindings: Sequence[Binding] = ()
 
 
 class Walk:
@@ -57,6 +59,7 @@ class Walk:
         self._adapters = adapters
         self._kinds = Kinds(adapters)
         self._leaves = (objects.FOREIGN_FUNCTION, *adapters.opaque_types())
+        self._tables = [name for adapter in adapters for name in adapter.attribute_tables]
         self._bindings: dict[int, list[Binding]] = {}
 
     def follow(self, roots: Iterable[Root], seconds: float) -> None:
@@ -97,11 +100,14 @@ class Walk:
         elif objects.base_collection(value) is None:
             depth = min(depth, _LIBRARY_DEPTH + 1) - 1
         if depth > 0:
-            for path, member, binding, _ in islice(_members(here.path, value, is_users), _MOST_OBJECTS):
+            members = _members(here.path, value, is_users, self._tables)
+            owner = here.bindings if is_users and all(map(is_user_class, type(value).__mro__[:-1])) else ()
+            for path, member, binding, _ in islice(members, _MOST_OBJECTS):
                 is_private = binding is None and not is_a(value, (MethodType, functools.partial))
                 bindings = [binding] if binding else list(here.bindings) if is_private else []
                 inside = str(vars(type(value)).get("__module__")) if is_private else ""
-                yield Reached(path, member, value, here.within, here.scale, bindings, here.origin, inside), depth
+                found = Reached(path, member, value, here.within, here.scale, bindings, here.origin, inside, owner)
+                yield found, depth
 
 
 def _items(outer: Reached, count: int) -> Iterator[Reached]:
@@ -118,7 +124,7 @@ def _items(outer: Reached, count: int) -> Iterator[Reached]:
             yield inner._replace(value=item, bindings=list(bindings))
 
 
-def _members(path: str, value: Any, is_users: bool) -> Iterator[Root]:
+def _members(path: str, value: Any, is_users: bool, tables: Sequence[str]) -> Iterator[Root]:
     if is_a(value, ModuleType):
         return
     if is_a(value, type):
@@ -140,7 +146,11 @@ def _members(path: str, value: Any, is_users: bool) -> Iterator[Root]:
             return
         yield from _captured(value)
     is_namespace = type(value) is FunctionType or type(value).__name__.endswith("Namespace")
-    for name, member in objects.attributes(value):
+    attributes = objects.attributes(value)
+    in_tables = [
+        item for name, table in attributes if name in tables and is_a(table, dict) for item in dict.items(table)
+    ]
+    for name, member in (*in_tables, *attributes):
         yield Root(f"{path}.{name}", member, _attribute(name, type(value)) if is_users or is_namespace else None)
 
 

@@ -12,7 +12,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from fitguard.inspection import objects
-from fitguard.inspection.adapter import TENSOR_OVERHEAD, Adapters
+from fitguard.inspection.adapter import TENSOR_OVERHEAD, Adapters, Buffer
 from fitguard.inspection.kinds import Kinds
 from fitguard.inspection.objects import is_a
 from fitguard.journal.observations import GRAPHS, NATIVE_KINDS
@@ -20,6 +20,7 @@ from fitguard.journal.records import BYTES_PER_BLOCK
 
 _NEVER_OWNED = (type, ModuleType, BuiltinFunctionType, CodeType)
 _MOST_OBJECTS = 3000
+_MOST_OBJECTS_SEARCHED = 300
 # Of a longer collection, so many items stand for all.
 _SAMPLED_ITEMS = 48
 # These are not opened: their Python objects are many, and say little of their size.
@@ -86,6 +87,8 @@ class _Graph:
         self._met: dict[int, _Met] = {}
         self._order: list[int] = []
         self._references: Counter[int] = Counter()
+        # By the tensor's id: the key and the bytes of its storage.
+        self._storages: dict[int, tuple[int, int]] = {}
 
     def add_items(self, holder: Any, sample: int) -> int:
         items = objects.newest(holder, max(2, sample) + 1)
@@ -99,10 +102,20 @@ class _Graph:
         self._meet(value, 0, 1, "", "")
         self._references[id(value)] = sys.maxsize
 
+    def largest_buffer(self, item: Any) -> Buffer | None:
+        self.add_root(item)
+        for key in self._order:
+            if len(self._order) < _MOST_OBJECTS_SEARCHED:
+                self._open(key)
+        # By size first, since asking for an address takes longer.
+        largest = max(self._order, key=lambda key: self._met[key].size, default=None)
+        return None if largest is None else _buffer_of(self._values[largest], self._adapters)
+
     def item_size(self, items: int, ours: Mapping[int, int]) -> ItemSize:
         for key in self._order:  # It grows as it is read.
             if len(self._order) < _MOST_OBJECTS:
                 self._open(key)
+        self._size_by_storage(items)
         unreferenced = sys.getrefcount(self._values[0])
         shares = {0: 1 / items}
         kinds: defaultdict[str, float] = defaultdict(float)
@@ -123,6 +136,16 @@ class _Graph:
                 kinds[kind] += 10 * (size + 1)
                 fields[found_in[0]] += 10 * (size + 1)
         return ItemSize(size, kinds, fields)
+
+    def _size_by_storage(self, items: int) -> None:
+        """Gives each tensor its share of the storage that it pins. One that most items share is not theirs."""
+        users = Counter(storage for storage, _ in self._storages.values())
+        for key, (storage, size) in self._storages.items():
+            met = self._met[key]
+            own = self._adapters.tensor_bytes(self._values[key]) or 0
+            pinned = size // users[storage] if users[storage] <= max(1, items / 2) else 0
+            label = met.label or ("views" if pinned > _VIEW_RATIO * own else "")
+            self._met[key] = met._replace(size=met.size - own + pinned, label=label)
 
     def _open(self, key: int) -> None:
         met = self._met[key]
@@ -165,6 +188,7 @@ class _Graph:
             self._values[key] = value
             self._met[key] = _Met(parent, scale, label, field, self._own_bytes(value))
             self._order.append(key)
+            self._storages.update((key, found) for one in self._adapters if (found := one.storage_of(value)))
 
     def _own_bytes(self, value: Any) -> int:
         """Counts a small object as the samples do, which know only the number of blocks."""
@@ -180,6 +204,20 @@ class _Graph:
         if self._adapters.tensor_bytes(value) is not None:
             return BYTES_PER_BLOCK + TENSOR_OVERHEAD + data
         return BYTES_PER_BLOCK + (data if data > _LARGEST_SMALL_OBJECT else 0)
+
+
+def largest_buffer(item: Any, adapters: Adapters) -> Buffer | None:
+    """The largest block of data that an item leads to."""
+    return _Graph(adapters, Kinds(adapters), (), 0).largest_buffer(item)
+
+
+def _buffer_of(value: Any, adapters: Adapters) -> Buffer | None:
+    if type(value) in (bytes, str):
+        return Buffer(len(value), id(value), value)
+    if type(value) is objects.array_type():
+        is_plain = value.flags.forc and not value.dtype.hasobject
+        return Buffer(value.nbytes, value.__array_interface__["data"][0], value) if is_plain else None
+    return next(filter(None, (adapter.buffer_of(value) for adapter in adapters)), None)
 
 
 def _is_narrow_view(value: Any) -> bool:

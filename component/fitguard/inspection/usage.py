@@ -10,10 +10,10 @@ from fitguard.inspection.holders import Grown
 from fitguard.inspection.live_values import LiveValues
 from fitguard.journal.observations import Holder, Location, Reading
 from fitguard.source.caps import CapFinder, is_switched_off
-from fitguard.source.fields import leaves_unread
 from fitguard.source.parsed import Source, last_name
+from fitguard.source.reductions import only_reduces
 from fitguard.source.user_source import UserSource, location_of, parsed, repeats, statement_at
-from fitguard.source.uses import Role, Use, role_of
+from fitguard.source.uses import Project, Role, Use, role_of
 
 # What is read, the most first.
 _READINGS = {
@@ -30,7 +30,7 @@ _DEEPEST_CALL = 3
 def add_usage(grown: Grown, source: UserSource, modules: dict[str, Any]) -> None:
     holder, found, _ = grown
     values = LiveValues(modules, found.parent)
-    uses = [use for use in source.project.uses(found.bindings) if not is_switched_off(use, values.is_false)]
+    uses = [use for use in source.project.uses(found.bindings) if not is_switched_off(use, values.truth_of)]
     creating = [use for use in uses if use.role is Role.CREATES]
     # One that is emptied or replaced elsewhere too is not mended where it is first made.
     if len(creating) == 1 or (creating and holder.cap_items):
@@ -45,19 +45,32 @@ def add_usage(grown: Grown, source: UserSource, modules: dict[str, Any]) -> None
         holder.name = holder.path.rpartition(".")[2]
         holder.locations = source.lines_that_call(holder.name)
     else:
-        _add_filling(holder, uses, creating)
+        _add_filling(holder, uses, creating, source.project)
         _add_reading(holder, uses, values)
         _add_cap(grown, uses, values)
+        if holder.reading == Reading.NOTHING:
+            _add_handing_on(holder, source.project.uses(found.owner_bindings))
 
 
-def _add_filling(holder: Holder, uses: Sequence[Use], creating: Sequence[Use]) -> None:
+def _add_filling(holder: Holder, uses: Sequence[Use], creating: Sequence[Use], project: Project) -> None:
     adding = [use for use in uses if use.role is Role.ADDS] or creating
     adding = sorted(adding, key=lambda use: not repeats(use.source, use.node))
-    holder.locations = list(dict.fromkeys(location_of(use.source, use.node) for use in adding))[:_MOST_LINES]
+    adding = [use for use in adding if project.may_run(use)] or adding
+    # As in `trials[-1]["data"] = data`.
+    setting = [use for use in uses if holder.heavy_field and _assigned_field(use) == holder.heavy_field]
+    lines = (location_of(use.source, use.node) for use in (*setting, *adding))
+    holder.locations = list(dict.fromkeys(lines))[:_MOST_LINES]
     for _, source, node in adding[:1]:
         holder.name = ast.unparse(node)
         if not isinstance(source.function_around(node), ast.Lambda):
             holder.added = statement_at(source, node)
+
+
+def _assigned_field(use: Use) -> str | None:
+    match use.source.parent(use.source.parent(use.node) or use.node):
+        case ast.Subscript(ctx=ast.Store(), slice=ast.Constant(value=name)) | ast.Attribute(ctx=ast.Store(), attr=name):
+            return str(name)
+    return None
 
 
 def _add_reading(holder: Holder, uses: Sequence[Use], values: LiveValues) -> None:
@@ -68,8 +81,8 @@ def _add_reading(holder: Holder, uses: Sequence[Use], values: LiveValues) -> Non
     reads = [use for use in uses if use.role is role]
     if reads:
         holder.read_at = location_of(reads[-1].source, reads[-1].node)
-    if holder.heavy_field and leaves_unread(uses, holder.heavy_field):
-        holder.reading = Reading.OTHER_FIELDS
+    if role is Role.READS and only_reduces(reads):
+        holder.reading = Reading.REDUCED
     # The best of some numbers is worked out from them all.
     if holder.reading == Reading.BEST and holder.contents[0] == "objects":
         holder.reading = Reading.ALL
@@ -81,12 +94,18 @@ def _add_reading(holder: Holder, uses: Sequence[Use], values: LiveValues) -> Non
             holder.tail = max(holder.tail, values.number(source, index.operand) or 0)
 
 
+def _add_handing_on(holder: Holder, uses_of_owner: Sequence[Use]) -> None:
+    for role, source, node in uses_of_owner:
+        if role is Role.READS and isinstance(source.parent(node), (ast.Call, ast.keyword)):
+            holder.reading = Reading.HANDED_ON
+            holder.read_at = location_of(source, node)
+
+
 def _add_cap(grown: Grown, uses: Sequence[Use], values: LiveValues) -> None:
     holder, _, length = grown
     if not length or holder.in_threads:
         return
-    finder = CapFinder(uses, length, values.number)
-    cap = finder.find() or (finder.indexed_collection() if holder.reading == Reading.BY_KEY else None)
+    cap = CapFinder(uses, length, values.number).find()
     items = round(cap.items * holder.length / length) if cap else None
     if cap and items and items < (holder.cap_items or sys.maxsize):
         holder.cap_items = items
@@ -110,7 +129,10 @@ def _lines_that_feed(holder: Holder, home: str, uses: Sequence[Use], source: Use
     for _ in range(_DEEPEST_CALL):
         feeding |= _functions_around(library, [call for call in library.calls if last_name(call.func) in feeding])
     on_object = [use for use in uses if last_name(use.source.parent(use.node)) in feeding | {"append", "add"}]
+    if holder.has_reset:  # Such as a metric, which is fed by calling it.
+        on_object += [use for use in uses if getattr(use.source.parent(use.node), "func", None) is use.node]
     if on_object:
+        holder.name = ast.unparse(on_object[0].node)
         return [location_of(use.source, use.node) for use in on_object][:_MOST_LINES]
     return (
         source.lines_that_call(*sorted(feeding))

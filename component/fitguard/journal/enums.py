@@ -28,6 +28,8 @@ class Ending(Word):
     STOPPED = "stopped"
     OUT_OF_MEMORY = "out_of_memory"
     INTERRUPTED = "interrupted"
+    # Ended by us, since a trial had seen enough.
+    TRIAL = "trial"
     # Only a member of a distributed job ends so: it fell silent without a report.
     DIED = "died"
     # Only in the report that MLflow gets while the job goes on.
@@ -47,6 +49,7 @@ class StopReason(Word):
 
     LEAK = "leak"
     MEMORY = "memory"
+    TRIAL = "trial"
     # A checkpoint or an argument could not be used.
     REFUSED = "refused"
 

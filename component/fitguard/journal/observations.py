@@ -1,5 +1,7 @@
 """What was seen of a process: what grew in it between two inspections, and where its stack stood."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from fitguard.word import Word
@@ -27,7 +29,11 @@ class Reading(Word):
     TAIL = "tail"
     SAMPLE = "sample"
     BEST = "best"
-    # Other fields of each item than the one that holds the bytes.
+    # Each item only to work out a few numbers, such as its mean.
+    REDUCED = "reduced"
+    # Its owner is given to code that may read it.
+    HANDED_ON = "handed on"
+    # Only in stored journals: other fields of each item than the one that holds the bytes.
     OTHER_FIELDS = "other fields"
     # One key at a time, as in a memo.
     BY_KEY = "by key"
@@ -39,6 +45,18 @@ class Statement(msgspec.Struct, frozen=True, kw_only=True):
 
     location: Location
     text: str
+
+
+class Reads(NamedTuple):
+    """How many of a holder's older items were read again, as the kernel tells it."""
+
+    share: float = 0.0
+    # Zero where that could not be measured.
+    sampled: int = 0
+
+    @property
+    def is_used(self) -> bool:
+        return self.share > 0.5
 
 
 class Holder(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -61,6 +79,8 @@ class Holder(msgspec.Struct, kw_only=True, omit_defaults=True):
     added: Statement | None = None
     reading: Reading = Reading.UNKNOWN
     read_at: Location | None = None
+    # Filled in from the `Use` of a job that finished. It counts for more than `reading`.
+    reads: Reads = Reads()
     # The last items that are read, and whether by a slice, which a deque refuses.
     tail: int = 0
     is_sliced: bool = False
@@ -74,6 +94,8 @@ class Holder(msgspec.Struct, kw_only=True, omit_defaults=True):
     hits: bool | None = None
     # The package whose global or object it is.
     library: str = ""
+    # Whether that object has a method `reset`.
+    has_reset: bool = False
     # Whether it grows by new copies, each in a thread that has not ended.
     in_threads: bool = False
 

@@ -19,6 +19,7 @@ class Footprint(msgspec.Struct, kw_only=True):
     """All that a comparison needs of a run."""
 
     peak_bytes: int | None
+    is_trial: bool = False
     # They add up to the peak.
     lines: list[LineSize] = []
     # The peak of each device.

@@ -1,11 +1,13 @@
 """The lines of the journal. Sizes are bytes, and what could not be measured is None."""
 
+import math
+import re
 from typing import Any
 
 import msgspec
 
 from fitguard.journal.enums import Ending, Obstacle, Resource, StopReason, Unit
-from fitguard.journal.observations import Event, Holder, Location, Remark, Site, SourceLines, Stack
+from fitguard.journal.observations import Event, Holder, Location, Reads, Remark, Site, SourceLines, Stack
 from fitguard.journal.past import Baseline, PastRun
 from fitguard.settings.cluster import Member
 from fitguard.settings.settings import Settings
@@ -14,6 +16,23 @@ FORMAT = 1
 # Python does not tell the bytes in its small-object heap. Dicts, floats and tuples average this much per block.
 BYTES_PER_BLOCK = 64
 COPIES = "copies"
+# It marks the MLflow runs of a trial, ours and the script's.
+TRIAL_TAG = "fitguard.trial"
+
+
+def process_name(pid: int, began: float) -> str:
+    """Containers and long runs reuse pids, so a process is named by the time at which it was first watched too."""
+    return f"{pid}-{round(began * 1000):x}"
+
+
+def pid_of(process: str) -> str:
+    return process.partition("-")[0]
+
+
+def began_at(process: str) -> float:
+    """Infinite for a name without a time."""
+    stamp = process.partition("-")[2]
+    return int(stamp, 16) / 1000 if re.fullmatch("[0-9a-f]+", stamp) else math.inf
 
 
 class _Record(msgspec.Struct, kw_only=True, omit_defaults=True, tag=str.lower):
@@ -82,7 +101,7 @@ class Sample(_Record, kw_only=True, gc=False):
     epochs: int
     phase: Phase = NO_PHASE
     # The phase's ticks so far.
-    steps: int = 0
+    steps: int | float = 0
     fit: int = 0
     # In a resumed process, the epoch's number in the whole run.
     number: int | None = None
@@ -102,6 +121,8 @@ class Sample(_Record, kw_only=True, gc=False):
     blocks: int | None = None
     tensors: int | None = None
     tensor_pool: int | None = None
+    # In use in the allocators that libraries bring along, such as Arrow's.
+    other_heaps: int = 0
     gpus: dict[str, tuple[int, int]] = {}  # in use, peak
     gpu_reserved: dict[str, int] = {}
     gpu_limits: dict[str, int] = {}
@@ -137,7 +158,8 @@ class Sample(_Record, kw_only=True, gc=False):
         """The heap in use, with TensorFlow's pool counted by what is used of it."""
         if self.heap is None:
             return None
-        return self.heap - (self.tensor_pool or 0) + (self.tensors or 0) + BYTES_PER_BLOCK * (self.blocks or 0)
+        native = self.heap - (self.tensor_pool or 0) + (self.tensors or 0) + self.other_heaps
+        return native + BYTES_PER_BLOCK * (self.blocks or 0)
 
     @property
     def tree(self) -> int | None:
@@ -194,7 +216,7 @@ class Forecast(_Record, kw_only=True):
 
     process: str
     time: float
-    steps: int
+    steps: int | float
     leak: Pace
     confirmed: bool
 
@@ -204,7 +226,7 @@ class Inspection(_Record, kw_only=True):
 
     process: str
     epochs: tuple[int, int]
-    steps: tuple[int, int]
+    steps: tuple[int | float, int | float]
     phase: int = 0
     of_worker: bool = False
     holders: list[Holder] = []
@@ -216,6 +238,23 @@ class Inspection(_Record, kw_only=True):
     cells: dict[str, str] = {}
     # By file, the first and last line of each statement that ends in `# fitguard: accept`.
     accepted: dict[str, list[tuple[int, int]]] = {}
+
+
+class Use(_Record, kw_only=True):
+    """Written as a process ends: whether what its holders kept was read again, by their paths."""
+
+    process: str
+    holders: dict[str, Reads]
+
+
+class Plan(_Record, kw_only=True):
+    """In a trial: how long the real training would be. What is not known is None."""
+
+    process: str
+    epochs: int | None
+    steps_per_epoch: int | None
+    # Whether the trial has ended an epoch early.
+    is_shortened: bool
 
 
 class Thresholds(_Record, kw_only=True):
@@ -435,7 +474,7 @@ class End(_Record, kw_only=True):
 
 _Lifecycle = Start | Attempt | Stop | Exhausted | End | Saved | Input | InputRest | Tracked | ScriptRun | Pythons
 _Past = History | Compared
-_Measurement = Sample | Metrics | Resized | Inspection | Thresholds | Profile | Workload | Framework
+_Measurement = Sample | Metrics | Resized | Inspection | Use | Plan | Thresholds | Profile | Workload | Framework
 _Peaks = Usage | Peak | Rise | StacksUnread | Stage
 _Message = Forecast | Notice | Review | Fault
 Record = _Lifecycle | _Past | _Measurement | _Peaks | _Message

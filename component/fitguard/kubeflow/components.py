@@ -51,6 +51,11 @@ def train(
     max_regression: str = "",
     peak_budget: str = "",
     kfp_step: str = "",
+    trial: str = "",
+    chosen_limit: str = "",
+    retry_memory: str = "",
+    second_try: str = "",
+    kfp_workspace: str = "",
 ) -> NamedTuple(
     "Outputs",
     [
@@ -60,9 +65,11 @@ def train(
         ("mlflow_run_id", str),
         ("script_mlflow_run_id", str),
         ("recommended_memory_bytes", int),
+        ("retry_with", str),
+        ("failure", int),
     ],
 ):
-    """Runs a TensorFlow training script, logs its memory to MLflow, and fails when it leaks.
+    """Runs a training script, logs its memory to MLflow, and fails when it leaks.
 
     Args:
         source: The script's text.
@@ -98,6 +105,11 @@ def train(
         max_regression: As --max-regression.
         peak_budget: As --peak-budget.
         kfp_step: Becomes the tag kfp.step, and names the job if no run name does. add_training fills it in.
+        trial: As --trial. The model artifact then stays empty.
+        chosen_limit: The memory_limit that add_training was given. KFP overwrites that input with the pod's limit.
+        retry_memory: Makes this the first of two tries, with the second's most memory. add_training fills it in.
+        second_try: Makes this the second try, with that much memory. add_training fills it in.
+        kfp_workspace: The path of the workspace, if args or command name it. add_training fills it in.
     """
     inputs = dict(locals())
     from fitguard.kubeflow.train_step import run_train_step
@@ -138,6 +150,7 @@ def choose_memory(
     experiment: str = "",
     run_name: str = "",
     project: str = "",
+    kfp_run_id: str = "",
 ) -> str:
     """Gives the memory to ask for, as a Kubernetes quantity, from the job's runs in MLflow.
 
@@ -148,6 +161,7 @@ def choose_memory(
         experiment: As in the train step.
         run_name: As in the train step.
         project: As in the train step. Only its [tool.fitguard] is read.
+        kfp_run_id: It differs in each run, so that no cache can answer for this step.
     """
     inputs = dict(locals())
     from fitguard.kubeflow.memory_step import run_memory_step

@@ -9,12 +9,17 @@ import sys
 if __name__ == "__main__" and sys.path[:1] == [""]:
     del sys.path[0]  # The project's modules must not stand in for ours.
 
+import email
 import glob
 import os
+import re
 import subprocess
 import tempfile
 
 _EXIT_USAGE = 2
+_VERSION = re.compile(
+    r"(\d+!)?\d+(\.\d+)*([-_.]?(a|b|rc|alpha|beta|post|dev)[-_.]?\d*)*(\+[a-zA-Z0-9]+([-_.][a-zA-Z0-9]+)*)?"
+)
 
 
 def install_beside(requirements: "list[str]", folder: str, directory: str, *options: str) -> "dict[str, str]":
@@ -23,8 +28,12 @@ def install_beside(requirements: "list[str]", folder: str, directory: str, *opti
 
     prefix = os.path.join(folder, "packages")
     pins = os.path.join(folder, "installed.txt")
+    texts = (one.read_text("METADATA") or one.read_text("PKG-INFO") or "" for one in metadata.distributions())
+    headers = [email.message_from_string(text) for text in texts]
     # Reversed, so that of two copies of a package the one that Python imports has the last word.
-    installed = {package.metadata["Name"]: package.version for package in reversed(list(metadata.distributions()))}
+    installed = {found.get("Name"): found.get("Version") for found in reversed(headers)}
+    # pip refuses the whole file for one package without a name, or with a version that it cannot read.
+    installed = {name: version for name, version in installed.items() if name and _VERSION.fullmatch(version or "")}
     with open(pins, "w") as file:
         file.writelines(f"{name}=={version}\n" for name, version in installed.items())
     command = [sys.executable, "-m", "pip", "install", "--no-input", "--prefix", prefix, "-c", pins, *options, "--"]
@@ -43,7 +52,7 @@ def install_beside(requirements: "list[str]", folder: str, directory: str, *opti
 
 
 def _install_fitguard(requirement: str) -> "dict[str, str]":
-    """Leaves out the framework, and MLflow if there is one. pip would put them over `tensorflow-cpu` and its like."""
+    """Leaves out MLflow if there is one. pip would put it over `mlflow-skinny`."""
     from importlib import metadata, util
 
     folder = tempfile.mkdtemp(prefix="fitguard-")
@@ -51,7 +60,7 @@ def _install_fitguard(requirement: str) -> "dict[str, str]":
     needs = [need for package in metadata.distributions(name="fitguard", path=path) for need in package.requires or ()]
     if not needs:
         raise ValueError("that requirement is not fitguard. Name its package.")
-    left_out = ("tensorflow", "mlflow") if util.find_spec("mlflow") else ("tensorflow",)
+    left_out = ("mlflow",) if util.find_spec("mlflow") else ()
     return install_beside(
         [need for need in needs if "extra ==" not in need and not need.startswith(left_out)], folder, "."
     )

@@ -8,14 +8,23 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from fitguard.kubeflow.component_source import MODULE_NAME, Origin, embedded_source, laid_out
+from fitguard.kubeflow.first_try import Handover, after_a_kill, handover
+from fitguard.kubeflow.run_folders import filled
 from fitguard.kubeflow.step import Outcome, run_step, step_scratch
 from fitguard.reports import terminal
+from fitguard.settings.options import parse_limit
 from fitguard.supervisor.job import Job, Kind
 
 VERDICT_OUTPUT = "fitguard_verdict"
 REPORT_OUTPUT = "fitguard_report"
 # An option whose value is a pipeline's parameter arrives as an input with this prefix.
 OPTION_INPUT = "fitguard_option_"
+# So do these. Unlike the words of the command, a backend fills them in, and they are part of KFP's cache key.
+STEP_INPUTS = ("kfp_run_id", "kfp_run_name", "kfp_task_name", "retry_memory", "second_try")
+RETRY_OUTPUT = "fitguard_retry_with"
+FAILURE_OUTPUT = "fitguard_failure"
+# What stands in for each type of output that a try did not get to write.
+_BLANKS = {"Integer": "0", "Float": "0", "Boolean": "false", "List": "[]", "Dict": "{}"}
 EXECUTOR = "kfp.dsl.executor_main"
 
 
@@ -42,25 +51,51 @@ def run_guarded(arguments: Sequence[str]) -> None:
     passed = {name: value for name, value in inputs.get("parameterValues", {}).items() if name.startswith(OPTION_INPUT)}
     given = plan["options"] | {name.removeprefix(OPTION_INPUT): value for name, value in passed.items()}
     defers = given.pop("defer_failure", False)
+    step = _kfp_names(words) | {name: value for name in STEP_INPUTS if (value := filled(given.pop(name, None) or ""))}
     [artifact] = executor_input["outputs"]["artifacts"][REPORT_OUTPUT]["artifacts"]
     uris = {
         name: [one["uri"] for one in each.get("artifacts", ())] for name, each in inputs.get("artifacts", {}).items()
     }
     # A retry has other paths for its outputs, but the same code and inputs.
-    identity = json.dumps([plan["checksum"], inputs.get("parameterValues"), uris], sort_keys=True)
+    own = {name: value for name, value in inputs.get("parameterValues", {}).items() if not _differs_by_try(name)}
+    identity = json.dumps([plan["checksum"], own if "parameterValues" in inputs else None, uris], sort_keys=True)
     with step_scratch() as scratch:
+        most = parse_limit(step["retry_memory"], "retry_memory") if "retry_memory" in step else None
+        killed = most and after_a_kill(most, Path(words.report_file).parent)
+        if killed:
+            _hand_over(killed, plan, executor_input)
+            return
         job = _job(command, plan, identity, scratch)
-        outcome = run_step(job, given, _kfp_names(words) | {"source": identity}, scratch, plan["name"])
+        outcome = run_step(job, given, step | {"source": identity}, scratch, plan["name"])
         outcome.hand_on_report(Path(words.report_file), artifact["uri"])
     quoted = _quoted_line(outcome)
     if quoted:
         terminal.say(quoted)
-    outcome.exit_if_failed(defers)
+    if not most:
+        outcome.exit_if_failed(defers)
     _write(Path(words.verdict_file), str(outcome.report.verdict))
+    if most or outcome.report.trial:
+        _hand_over(handover(outcome.report, most) if most else Handover(), plan, executor_input)
     summary = f"{outcome.summary} {quoted}".strip()
     metadata = {"verdict": str(outcome.report.verdict), "exit_code": outcome.report.exit_code, "summary": summary}
     metadata["recommended_memory_bytes"] = outcome.report.recommended_memory_bytes or 0
     _add_to_outputs(executor_input, metadata)
+
+
+def _differs_by_try(name: str) -> bool:
+    is_resource = name in ("memory_limit", "memory_request") or name.endswith(RETRY_OUTPUT)
+    return is_resource or name.removeprefix(OPTION_INPUT) in STEP_INPUTS
+
+
+def _hand_over(next_steps: Handover, plan: dict[str, Any], executor_input: dict[str, Any]) -> None:
+    """KFP fails a step that lacks an output, so a try that was cut short gets blanks, which no later step sees."""
+    path = Path(executor_input["outputs"]["outputFile"])
+    written = json.loads(path.read_text()).get("parameterValues", {}) if path.exists() else {}
+    told = {RETRY_OUTPUT: next_steps.retry_with, FAILURE_OUTPUT: str(next_steps.failure)}
+    for name, planned in executor_input["outputs"].get("parameters", {}).items():
+        file = Path(planned["outputFile"])
+        if name not in written and not file.exists():
+            _write(file, told.get(name, _BLANKS.get(plan["output_types"].get(name), "")))
 
 
 def _kfp_names(words: Words) -> dict[str, str]:

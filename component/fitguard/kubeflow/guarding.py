@@ -13,7 +13,17 @@ from kfp.dsl import base_component, pipeline_channel, pipeline_context, placehol
 from fitguard.errors import UsageError
 from fitguard.kubeflow import guard_boot
 from fitguard.kubeflow.component_source import embedded_source, origin_of
-from fitguard.kubeflow.guard_step import EXECUTOR, OPTION_INPUT, REPORT_OUTPUT, VERDICT_OUTPUT, Words, variable_for
+from fitguard.kubeflow.guard_step import (
+    EXECUTOR,
+    FAILURE_OUTPUT,
+    OPTION_INPUT,
+    REPORT_OUTPUT,
+    RETRY_OUTPUT,
+    STEP_INPUTS,
+    VERDICT_OUTPUT,
+    Words,
+    variable_for,
+)
 from fitguard.kubeflow.tasks import KFP_NAMES, configure, is_auto
 from fitguard.settings.options import checked
 
@@ -23,10 +33,7 @@ _START = (
 )
 # How KFP's own first command, which installs `packages_to_install`, hands over to the rest.
 _HANDS_OVER = '"$0" "$@"'
-_POD_FIELDS = {
-    "kfp_run_id": "metadata.labels['pipeline/runid']",
-    "kfp_run_name": "metadata.annotations['pipelines.kubeflow.org/run_name']",
-}
+_RUN_ID_FIELD = "metadata.labels['pipeline/runid']"
 _OUTPUTS = {VERDICT_OUTPUT: "String", REPORT_OUTPUT: f"{dsl.HTML.schema_title}@{dsl.HTML.schema_version}"}
 
 
@@ -67,6 +74,10 @@ def guard(
         raise UsageError('guard: `install` takes what you would give to pip, such as "fitguard==0.2.0" or an address.')
     if any("{{channel:" in str(value) and not _is_parameter(value) for value in options.values()):
         raise UsageError("guard: a pipeline parameter must be the whole value of an option, and not a part of it.")
+    if options.get("trial"):
+        raise UsageError(
+            "guard: a trial leaves no outputs for later steps. Give `trial` to add_training(guard(...), ...)."
+        )
     options = {"tag" if name == "tags" else name: value for name, value in options.items()}
     return GuardedComponent(component, options | {"defer_failure": defer_failure}, install, (memory, mlflow_secret))
 
@@ -75,14 +86,23 @@ class GuardedComponent(base_component.BaseComponent):
     def __init__(self, original: Any, options: dict[str, Any], install: str, resources: tuple[Any, Any]) -> None:
         self._arguments = original, options, install, resources
         self._resources = resources
-        self._passed = {OPTION_INPUT + name: value for name, value in options.items() if _is_parameter(value)}
-        constants = {name: None if _is_parameter(value) else value for name, value in options.items()}
-        defers = bool(constants.pop("defer_failure"))
+        passed = KFP_NAMES | {
+            name: value for name, value in options.items() if name in STEP_INPUTS or _is_filled_in(value)
+        }
+        self._passed = {OPTION_INPUT + name: value for name, value in passed.items()}
+        constants = {name: value for name, value in options.items() if name not in passed}
+        checked(dict.fromkeys(options.keys() - {"defer_failure", *STEP_INPUTS}))
+        defers = bool(constants.pop("defer_failure", False))
         spec = original.component_spec
         container = spec.implementation.container
         command = _command(original, checked(constants) | {"defer_failure": defers}, install)
-        inputs = {name: structures.InputSpec(type=value.channel_type) for name, value in self._passed.items()}
-        outputs = {name: structures.OutputSpec(type=kind) for name, kind in _OUTPUTS.items()}
+        # Optional, since KFP refuses a parameter that is None for a required input.
+        inputs = {
+            name: structures.InputSpec(type=getattr(value, "channel_type", "String"), optional=True)
+            for name, value in self._passed.items()
+        }
+        kinds = _OUTPUTS | ({RETRY_OUTPUT: "String", FAILURE_OUTPUT: "Integer"} if "retry_memory" in options else {})
+        outputs = {name: structures.OutputSpec(type=kind) for name, kind in kinds.items()}
         implementation = replace(spec.implementation, container=replace(container, command=command))
         all_inputs = (spec.inputs or {}) | inputs
         super().__init__(
@@ -97,9 +117,9 @@ class GuardedComponent(base_component.BaseComponent):
     def installs_fitguard(self) -> bool:
         return bool(self._arguments[2])
 
-    def deferring(self) -> "GuardedComponent":
+    def with_options(self, **more: Any) -> "GuardedComponent":
         original, options, install, resources = self._arguments
-        return GuardedComponent(original, options | {"defer_failure": True}, install, resources)
+        return GuardedComponent(original, options | more, install, resources)
 
     def __call__(self, *args: Any, **inputs: Any) -> Any:
         task = super().__call__(*args, **inputs, **self._passed)
@@ -107,8 +127,7 @@ class GuardedComponent(base_component.BaseComponent):
         if pipeline_context.Pipeline.get_default_pipeline():  # Else it has run already.
             configure(task, *self._resources)
             task.set_env_variable(variable_for("kfp_task_name"), task.name)
-            for name, field in _POD_FIELDS.items():
-                kubernetes.use_field_path_as_env(task, variable_for(name), field)
+            kubernetes.use_field_path_as_env(task, variable_for("kfp_run_id"), _RUN_ID_FIELD)
         return task
 
     def execute(self, **inputs: Any) -> Any:
@@ -119,12 +138,17 @@ class _GuardedTask(dsl.PipelineTask):
     @property
     def output(self) -> Any:
         """The component's own single output, which later steps go on taking by this name."""
-        own = [value for name, value in self.outputs.items() if name not in _OUTPUTS]
+        own = [value for name, value in self.outputs.items() if not name.startswith("fitguard_")]
         return own[0] if len(own) == 1 else super().output
 
 
 def _is_parameter(value: Any) -> bool:
     return isinstance(value, pipeline_channel.PipelineChannel)
+
+
+def _is_filled_in(value: Any) -> bool:
+    """KFP fills in its own placeholders, such as the workspace's path, only in a string input."""
+    return _is_parameter(value) or (isinstance(value, str) and "{{$." in value)
 
 
 def _command(component: Any, options: dict[str, Any], install: str) -> list[Any]:
@@ -137,6 +161,7 @@ def _command(component: Any, options: dict[str, Any], install: str) -> list[Any]
     plan = {
         "name": component.name,
         "options": options,
+        "output_types": {name: output.type for name, output in (component.component_spec.outputs or {}).items()},
         "origin": source and origin_of(source, getattr(component, "python_func", None)),
         "checksum": zlib.crc32(str([str(word) for word in (container.image, *own, *(container.args or ()))]).encode()),
     }

@@ -37,22 +37,32 @@ _STEP_INPUTS = (
 
 def checkpoint_folders(root: Path, inputs: Mapping[str, Any], identity: int) -> list[Path]:
     """The folders to try in turn: those of this step's earlier attempts, then a new one."""
-    run_id = _filled(inputs["kfp_run_id"])
-    artifacts = [inputs[name].uri if inputs.get(name) else "" for name in ("code", "dataset")]
-    step = json.dumps([run_id, artifacts, *(inputs.get(name) for name in _STEP_INPUTS)], sort_keys=True)
-    key = hashlib.sha256(step.encode()).hexdigest()[:16]
+    run_id = filled(inputs["kfp_run_id"])
+    key = step_key(inputs)
     earlier = sorted((root / RUNS_FOLDER).glob(f"*-{key}"), reverse=True)
     if not run_id:
-        is_retry = os.environ.get("KFP_RETRY_INDEX", "0") not in ("", "0")
+        is_retry = is_kfp_retry()
         earlier = earlier[:1] if is_retry else []
         if not is_retry:
             terminal.warn("kfp_run_id holds no run id, so only a retry by `set_retry` resumes from checkpoint_dir.")
-    if _resumes_at_top(root, run_id, _filled(inputs["kfp_task_name"]), identity):
+    if _resumes_at_top(root, run_id, filled(inputs["kfp_task_name"]), identity):
         earlier.append(root)
     return [*earlier, root / RUNS_FOLDER / f"{new_run_name()}-{key}"]
 
 
-def _filled(value: str) -> str:
+def step_key(inputs: Mapping[str, Any]) -> str:
+    artifacts = [inputs[name].uri if inputs.get(name) else "" for name in ("code", "dataset")]
+    step = json.dumps(
+        [filled(inputs["kfp_run_id"]), artifacts, *(inputs.get(name) for name in _STEP_INPUTS)], sort_keys=True
+    )
+    return hashlib.sha256(step.encode()).hexdigest()[:16]
+
+
+def is_kfp_retry() -> bool:
+    return os.environ.get("KFP_RETRY_INDEX", "0") not in ("", "0")
+
+
+def filled(value: str) -> str:
     """Returns the value, or "" for a placeholder that KFP has not replaced."""
     return "" if "{{" in value else value.strip()
 
@@ -68,8 +78,8 @@ def _resumes_at_top(root: Path, run_id: str, task_name: str, identity: int) -> b
     tags = run.start.tracking.get("tags", {})
     if run.start.identity != identity:
         return False
-    if _filled(tags.get("kfp.run_id", "")):
-        return tags["kfp.run_id"].strip() == run_id and _filled(tags.get("kfp.task_name", "")) in ("", task_name)
+    if filled(tags.get("kfp.run_id", "")):
+        return tags["kfp.run_id"].strip() == run_id and filled(tags.get("kfp.task_name", "")) in ("", task_name)
     return is_first and run.final_end is None
 
 

@@ -1,7 +1,8 @@
 """Adds a training step and its gate to a pipeline, with the settings that they need."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from kfp import dsl
@@ -10,10 +11,12 @@ from kfp.dsl import pipeline_context
 from fitguard.errors import UsageError
 from fitguard.kubeflow.components import DEFAULT_IMAGE, choose_memory, gate, train
 from fitguard.kubeflow.delivery import deliverable
-from fitguard.kubeflow.guard_step import REPORT_OUTPUT
+from fitguard.kubeflow.first_try import Handover
+from fitguard.kubeflow.guard_step import FAILURE_OUTPUT, REPORT_OUTPUT, RETRY_OUTPUT
 from fitguard.kubeflow.guarding import GuardedComponent, guard
+from fitguard.kubeflow.small_steps import add_gate, add_pass_on
 from fitguard.kubeflow.tasks import KFP_NAMES, configure, is_auto
-from fitguard.settings.options import parse_limit
+from fitguard.settings.options import parse_duration, parse_limit
 
 # What tells the job, and where its runs are.
 _JOB_INPUTS = ("kfp_step", "tracking_uri", "experiment", "run_name", "project")
@@ -25,10 +28,13 @@ class _Tasks(NamedTuple):
 
 
 class Training(_Tasks):
-    """The two tasks. Take outputs from `train`, and run later steps `.after(gate)`."""
+    """The tasks of one training. Take its results from `outputs`, and run later steps `.after(gate)`."""
 
-    # With `memory="auto"`, the task ahead of them. It is no field, since pipelines unpack the two.
+    # These are no fields, since pipelines unpack the two. Each task is None unless its option was given.
+    outputs: Mapping[str, Any]
     choose_memory: Any = None
+    trial: Any = None
+    second_try: Any = None
 
 
 def add_training(
@@ -38,6 +44,8 @@ def add_training(
     image: str | None = None,
     memory: Any = None,
     max_memory: Any = None,
+    retry_memory: Any = None,
+    trial: Any = None,
     mlflow_secret: Any = None,
     **inputs: Any,
 ) -> Training:
@@ -50,6 +58,10 @@ def add_training(
         memory: The training step's memory request and limit, as a size or a pipeline parameter. With "auto", a small
             step ahead chooses it from the job's runs in MLflow. That task is the result's `choose_memory`.
         max_memory: The most that "auto" gives, and what a job without a history gets.
+        retry_memory: After running out of memory, the step is tried once more with the recommended memory, and at
+            most this much. That task is the result's `second_try`, and `outputs` are those of the last try.
+        trial: A duration such as "5m". A trial of that length runs ahead, and a leak there stops the pipeline. That
+            task is the result's `trial`.
         mlflow_secret: A Kubernetes secret with the keys `username` and `password`, or `token`.
         **inputs: The training step's inputs.
     """
@@ -60,21 +72,74 @@ def add_training(
         image = image or DEFAULT_IMAGE
         inputs = {"kfp_step": _next_step_name()} | inputs
         job = inputs
+        add_step = partial(_add_train_step, inputs, image)
     else:
         component = component if isinstance(component, GuardedComponent) else guard(component)
         job = {"run_name": component.name} | component.options
+        add_step = partial(_add_component, component, inputs)
     chooser = None
     if is_auto(memory):
         chooser = _add_choice(job, max_memory, image or _image_with_fitguard(component))
         configure(chooser, mlflow_secret=mlflow_secret)
         memory = chooser.output
-    tasks = _with_train_step(inputs, image) if component is None else _with_component(component, inputs, image)
+    trying = add_step(trial=_checked(trial, parse_duration, "trial"), defer_failure=False) if trial else None
+    most = {"retry_memory": _checked(retry_memory, parse_limit, "retry_memory")} if retry_memory else {}
+    first = add_step(**most)
+    for task in filter(None, (trying, first)):
+        configure(task, memory, mlflow_secret)
+        task.after(*filter(None, [chooser, trying if task is first else None]))
+    small_image = image or first.container_spec.image
+    second, outputs = None, dict(first.outputs)
+    if retry_memory:
+        second, outputs = _add_second_try(first, add_step, mlflow_secret, small_image)
+    if component is None:
+        gating = gate(exit_code=outputs["exit_code"], summary=outputs["summary"]).set_container_image(image)
+    else:
+        gating = add_gate(outputs[REPORT_OUTPUT], small_image)
+    configure(gating)
+    tasks = Training(first, gating)
+    tasks.outputs = outputs
     tasks.choose_memory = chooser
-    configure(tasks.train, memory, mlflow_secret)
-    configure(tasks.gate)
-    if chooser:
-        tasks.train.after(chooser)
+    tasks.trial = trying
+    tasks.second_try = second
     return tasks
+
+
+def _checked(value: Any, parse: Callable[[str, str], object], name: str) -> Any:
+    """A constant is refused now rather than in the night. A pipeline's parameter cannot be."""
+    if not isinstance(value, (str, int, float)):
+        return value
+    parse(str(value), name)
+    return str(value)
+
+
+def _add_train_step(inputs: dict[str, Any], image: str, **more: Any) -> Any:
+    explicit = sorted({*inputs, "chosen_limit"})
+    inputs = {"chosen_limit" if name == "memory_limit" else name: value for name, value in inputs.items()}
+    task = train(**{"defer_failure": True, "explicit": explicit, **KFP_NAMES} | deliverable(inputs) | more)
+    return task.set_container_image(image)
+
+
+def _add_component(guarded: GuardedComponent, inputs: dict[str, Any], **more: Any) -> Any:
+    return guarded.with_options(**{"defer_failure": True} | more)(**inputs)
+
+
+def _add_second_try(
+    first: Any, add_step: Callable[..., Any], mlflow_secret: Any, image: str
+) -> tuple[Any, dict[str, Any]]:
+    """Returns its task, and the outputs of whichever try comes last."""
+    is_guarded = RETRY_OUTPUT in first.outputs
+    outputs = dict(first.outputs)
+    size, failure = map(outputs.pop, (RETRY_OUTPUT, FAILURE_OUTPUT) if is_guarded else Handover._fields)
+    first.set_retry(1)
+    with dsl.If(size != "", name="out-of-memory"):
+        # Under the first try's name, it finds that one's checkpoints.
+        second = add_step(second_try=size, kfp_task_name=first.name)
+        configure(second, size, mlflow_secret)
+    with dsl.Else(name="no-second-try"):
+        kept = add_pass_on(outputs, failure, image)
+        configure(kept)
+    return second, {name: dsl.OneOf(second.outputs[name], kept.outputs[name]) for name in outputs}
 
 
 def _next_step_name() -> str:
@@ -82,7 +147,12 @@ def _next_step_name() -> str:
     pipeline = pipeline_context.Pipeline.get_default_pipeline()
     if pipeline is None:
         return ""
-    number = 1 + sum(task.component_spec.name == train.name for task in pipeline.tasks.values())
+    names = {
+        task.inputs.get("kfp_step", task.name)
+        for task in pipeline.tasks.values()
+        if task.component_spec.name == train.name
+    }
+    number = 1 + len(names)
     return f"{pipeline.name}/{train.name}" + (f"-{number}" if number > 1 else "")
 
 
@@ -90,7 +160,9 @@ def _add_choice(job: Mapping[str, Any], max_memory: Any, image: str) -> Any:
     if isinstance(max_memory, (str, int)):
         max_memory = str(parse_limit(max_memory, "max_memory"))
     task = choose_memory(
-        max_memory=max_memory, **{name: job[name] for name in _JOB_INPUTS if job.get(name) is not None}
+        max_memory=max_memory,
+        kfp_run_id=KFP_NAMES["kfp_run_id"],
+        **{name: job[name] for name in _JOB_INPUTS if job.get(name) is not None},
     )
     return task.set_container_image(image)
 
@@ -99,17 +171,3 @@ def _image_with_fitguard(component: GuardedComponent) -> str:
     if component.installs_fitguard:
         raise UsageError('add_training: memory="auto" needs an image that has fitguard. Give one as `image`.')
     return str(component.component_spec.implementation.container.image)
-
-
-def _with_train_step(inputs: dict[str, Any], image: str | None) -> Training:
-    training = train(**{"defer_failure": True, "explicit": sorted(inputs), **KFP_NAMES} | deliverable(inputs))
-    gating = gate(exit_code=training.outputs["exit_code"], summary=training.outputs["summary"])
-    return Training(*(task.set_container_image(image) for task in (training, gating)))
-
-
-def _with_component(guarded: GuardedComponent, inputs: dict[str, Any], image: str | None) -> Training:
-    training = guarded.deferring()(**inputs)
-    # Like any Python component, this one installs kfp into an image that lacks it.
-    own_image = training.container_spec.image
-    gating = dsl.component(gate.python_func, base_image=image or own_image, install_kfp_package=not image)
-    return Training(training, gating(report=training.outputs[REPORT_OUTPUT]))

@@ -25,6 +25,7 @@ def host_facts(chosen_limit: int | None = None) -> dict[str, Any]:
         "python": platform.python_version(),
         "fitguard": _version("fitguard"),
         "tensorflow": _version(*_TENSORFLOW_BUILDS),
+        **{name: _version(name) for name in ("torch", "jax", "lightning", "transformers", "pandas", "numpy")},
         "keras": _version("keras"),
         "tf_keras": _version("tf-keras"),
         "tensorflow_metal": _version("tensorflow-metal"),

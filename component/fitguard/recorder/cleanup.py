@@ -85,6 +85,7 @@ class Levels(NamedTuple):
     blocks: int
     heap: Heap | None
     devices: dict[str, DeviceMemory | None]
+    other_heaps: int
     # Only its changes mean something: the CPU's tensor pool counts twice.
     in_use: int
 
@@ -141,7 +142,8 @@ class Cleaner:
         devices = self._adapters.device_memory()
         on_heap = native.in_use if native else heap.in_use()
         in_pools = sum(device.current for device in devices.values() if device)
-        return Levels(blocks, native, devices, on_heap + in_pools + BYTES_PER_BLOCK * blocks)
+        others = sum(adapter.own_heap_bytes() for adapter in self._adapters)
+        return Levels(blocks, native, devices, others, on_heap + in_pools + others + BYTES_PER_BLOCK * blocks)
 
     def clear(self) -> int:
         """Frees all that can be freed between two models, whatever it costs. Returns the bytes freed."""

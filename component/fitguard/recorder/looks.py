@@ -1,5 +1,6 @@
 """Looks into a process whenever its memory has risen well past the last look, and leaves it alone otherwise."""
 
+import math
 import os
 import signal
 from collections import deque
@@ -24,6 +25,10 @@ _SHARE_BETWEEN_LOOKS = 0.3
 _SHARE_WHEN_SHORT_OF_TIME = 1.0
 _LEAST_MAPPED_RISE = 4 * MIB
 _LEAST_COUNTED_RISE = 3
+# The clock looks only at so large a rise, since it runs beside any code at all.
+_LEAST_RISE_BY_CLOCK = 8 * MIB
+# A holder that has gained so much is looked at again after half as many samples more, whatever the totals do.
+_FOLLOWED_RISE = 4 * MIB
 _MOST_OVERHEAD_OF_A_LOOK = 2 * MIB
 # Warm-up can leave two looks without a holder, and must not be traced.
 _LOOKS_BEFORE_A_TRACE = 3
@@ -43,15 +48,20 @@ class _Course:
         self._highest_seen = self._first
         self.recent: deque[Sample] = deque(maxlen=_SAMPLES_KEPT)
         self._own_level: int | None = None
+        self.samples = 0
+        self.next_look = math.inf
         # The latest looks in a row that found no holder for most of their rise, as those rises.
         self.unexplained: list[int] = []
 
-    def has_risen(self, sample: Sample, least_rises: Sequence[int], share: float) -> bool:
+    def has_risen(self, sample: Sample, least_rises: Sequence[float], share: float) -> bool:
         rows = zip(_levels(sample), self._highest_seen, self._first, least_rises, strict=True)
         return any(level > seen + max(least, share * (seen - first)) for level, seen, first, least in rows)
 
     def note_look(self, sample: Sample, found: Inspection | None) -> None:
         self._highest_seen = list(map(max, self._highest_seen, _levels(sample)))
+        is_large = _levels(sample)[0] - self._first[0] > _FOLLOWED_RISE
+        follows = any(holder.size > _FOLLOWED_RISE for holder in found.holders) if found else is_large
+        self.next_look = 1.5 * self.samples if follows else math.inf
         level = _own_level(sample)
         rise = level - (self._own_level or level)
         self._own_level = level
@@ -67,7 +77,11 @@ class Looks:
         cleaner: Cleaner,
         reporter: Reporter,
         emit: Callable[[Record], None],
+        *,
+        by_clock: bool,
     ) -> None:
+        """The clock's looks run in a thread of ours, so they neither collect nor trace."""
+        self._by_clock = by_clock
         self.buffers: dict[Adapter, Buffers] = {}
         self.settings = Settings()
         self._inspector = inspector
@@ -90,18 +104,21 @@ class Looks:
         if sample.ends_epoch not in self._courses:
             self._courses[sample.ends_epoch] = _Course(sample)
         course = self._courses[sample.ends_epoch]
-        looks = sites is not None or (sample.settled and self._has_risen(course, sample))
+        course.samples += 1
+        is_due = course.samples >= course.next_look or self._has_risen(course, sample)
+        looks = sites is not None or (sample.settled and is_due)
         found = self._look(sample, measure_again, sites) if looks else None
         for buffers in list(self.buffers.values()):
             buffers.fill(sample)
         course.recent.append(sample)
         if looks:
             course.note_look(sample, found)
+        if looks and not self._by_clock:
             least = min(_LEAST_TRACED_RISE, self.settings.allow_growth or _LEAST_TRACED_RISE)
             if len(course.unexplained) >= _LOOKS_BEFORE_A_TRACE and sum(course.unexplained) > least:
                 self._tracing.begin(list(course.recent))
 
-    def stop_tracing(self, epochs: int, steps: int) -> None:
+    def stop_tracing(self, epochs: int, steps: float) -> None:
         self._tracing.stop()
         sites = self._tracing.take_sites()
         if sites:
@@ -109,6 +126,8 @@ class Looks:
 
     def _has_risen(self, course: _Course, sample: Sample) -> bool:
         least_held = 2 * max(4 * KIB, min(self.settings.tolerance, DEFAULT_TOLERANCE))
+        if self._by_clock:
+            return course.has_risen(sample, (_LEAST_RISE_BY_CLOCK, math.inf, math.inf), _SHARE_BETWEEN_LOOKS)
         share = _SHARE_BETWEEN_LOOKS if self._cleaner.budget.available(sparing=0.5) else _SHARE_WHEN_SHORT_OF_TIME
         return course.has_risen(sample, (least_held, _LEAST_MAPPED_RISE, _LEAST_COUNTED_RISE), share)
 
@@ -117,7 +136,7 @@ class Looks:
     ) -> Inspection | None:
         found = None
         with self._cleaner.budget.spending():
-            if sites is not None or not sample.cleanup.startswith("full"):
+            if not self._by_clock and (sites is not None or not sample.cleanup.startswith("full")):
                 self._cleaner.collect()
                 sample.cleanup = "full"
                 sample.settled = True
@@ -128,13 +147,14 @@ class Looks:
                 if sample.workers and self._reporter.is_supervised:
                     _ask_workers()
             # Only a full collection empties Python's free lists, which would pass for overhead until the next.
-            self._cleaner.collect()
+            if not self._by_clock:
+                self._cleaner.collect()
             left_behind = self._cleaner.read_levels().in_use - before
         # Bounded, since the script's other threads allocate meanwhile.
         self._overhead += min(max(0, left_behind), _MOST_OVERHEAD_OF_A_LOOK)
         return found
 
-    def _inspect(self, epochs: int, steps: int, sites: Sequence[Site]) -> Inspection | None:
+    def _inspect(self, epochs: int, steps: float, sites: Sequence[Site]) -> Inspection | None:
         found = self._inspector.inspect(epochs, steps, sites, self._follow)
         holders = [(holder.path, holder.size) for holder in found.holders] if found else "not known yet"
         log.debug("inspected at epoch %d, step %d: the holders that grew are %s", epochs, steps, holders)

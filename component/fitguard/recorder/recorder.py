@@ -1,9 +1,7 @@
 """Makes the parts that record one process. None of them refers back to it."""
 
-import _thread
 import itertools
 import threading
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,21 +9,22 @@ from typing import Any
 from fitguard.checkpoints.inputs import Inputs
 from fitguard.inspection.adapter import Adapter, Adapters
 from fitguard.inspection.inspector import Inspector
+from fitguard.inspection.use import UseMeter
 from fitguard.journal.enums import Unit
-from fitguard.journal.records import NO_PHASE, Framework, Phase, Record
+from fitguard.journal.records import NO_PHASE, Framework, Phase, Record, Use
 from fitguard.probes.software import installed_packages
 from fitguard.recorder.cleanup import Cleaner, Collector
+from fitguard.recorder.clock import Clock
 from fitguard.recorder.headroom import HeadroomCheck
 from fitguard.recorder.loop import Loop
-from fitguard.recorder.peaks import PeakPoller
+from fitguard.recorder.peaks import PeakMeter, PeakPoller
 from fitguard.recorder.profiler import Profiler
 from fitguard.recorder.reporter import Reporter
 from fitguard.recorder.scoring import Scoring
-from fitguard.recorder.ticker import Driver, Ticker
+from fitguard.recorder.ticker import Ticker
+from fitguard.recorder.trial import Trial
 from fitguard.settings.assignment import Assignment
 from fitguard.settings.settings import Settings
-
-_SECONDS_BETWEEN_TICKS = 2
 
 
 class Recorder:
@@ -36,9 +35,11 @@ class Recorder:
         self.adapters = Adapters(partial(make_adapter, self))
         self.reporter = Reporter(assignment)
         self.collector = Collector()
+        seconds = assignment.settings.trial if assignment else None
+        self.trial = Trial(seconds, self.reporter) if seconds else None
         self.inputs = Inputs(assignment, self.reporter.write) if assignment and assignment.checkpoint_dir else None
-        # Each is called with the ticker of this process's training, once there is one.
-        self.on_training: list[Callable[[Ticker], None]] = []
+        # Under `--on-leak stop`, it gives a ticker the judge that can stop the script.
+        self.add_judge: Callable[[Ticker], None] = lambda ticker: None
         self._described: dict[str, Any] = {}
         self.begin_process()
 
@@ -51,13 +52,17 @@ class Recorder:
         self._phase_numbers = itertools.count(1)
         self._starting = threading.RLock()
         self._has_sampled = False
+        self.meter = UseMeter(self.adapters)
+        self.clock = Clock(partial(self._new_phase, Unit.SECOND), self._ticks_so_far)
         self._training: Ticker | None = None
         self._loop: Loop | None = None
         self._worker_inspector: Inspector | None = None
 
     def new_ticker(self, settings: Settings, phase: Phase = NO_PHASE) -> Ticker:
         """One that nothing listens to yet."""
-        return Ticker(phase, settings, self.reporter, self.adapters, self.cleaner, self._peaks.new_meter())
+        peak = PeakMeter() if phase.unit == Unit.SECOND else self._peaks.new_meter()
+        meter = self.meter if self.assignment else None
+        return Ticker(phase, settings, self.reporter, self.adapters, self.cleaner, peak, meter)
 
     def training(self) -> Ticker | None:
         """The ticker that all training in this process shares under `fitguard run`."""
@@ -80,13 +85,16 @@ class Recorder:
                 self._described = facts
                 self.reporter.write(Framework(process=self.reporter.process, facts=facts))
 
-    def tick_by_clock(self) -> None:
-        """For a process that only serves others, and so has no steps or epochs."""
-        training = self.training()
-        if training and not training.steps and not training.drivers:
-            training.drivers.append(Driver.CLOCK)
-            training.phase = Phase(unit=Unit.SECOND)
-            _thread.start_new_thread(_tick_by_clock, (training,))  # Unseen by `threading`.
+    def finish(self) -> None:
+        """Writes what can be known only at the end: whether the kept memory was used."""
+        self.clock.stop()
+        with self.reporter.guard("reading the marked pages"):
+            holders = self.meter.result()
+            if holders:
+                self.reporter.write(Use(process=self.reporter.process, holders=holders))
+
+    def note_fork(self) -> None:
+        self.meter.forks += 1
 
     def inspect_worker(self) -> None:
         """Answers the process above this one, which has seen its workers grow."""
@@ -102,11 +110,10 @@ class Recorder:
         training = self.new_ticker(assignment.settings)
         training.listeners.append(self._write)
         training.headroom = HeadroomCheck(assignment.chosen_limit)
-        self._loop = Loop(training, Scoring(training, self._new_phase, self.reporter))
+        self._loop = Loop(training, Scoring(training, self._new_phase, self.reporter), self.trial)
         self._training = training
         self.reporter.note_workload(packages=installed_packages())
-        for prepare in self.on_training:
-            prepare(training)
+        self.add_judge(training)
 
     def _write(self, record: Record) -> None:
         self.reporter.write(record)
@@ -115,14 +122,18 @@ class Recorder:
             self.describe()
 
     def _new_phase(self, unit: Unit) -> Ticker:
-        settings = self._training.settings if self._training else Settings()
+        given = self.assignment.settings if self.assignment else Settings()
+        settings = self._training.settings if self._training else given
         ticker = self.new_ticker(settings, Phase(number=next(self._phase_numbers), unit=unit))
-        ticker.listeners.append(self._write)
+        if unit == Unit.SECOND:
+            ticker.listeners.append(self.reporter.write)
+            self.add_judge(ticker)
+        else:
+            ticker.listeners.append(self._write)
         return ticker
 
-
-def _tick_by_clock(ticker: Ticker) -> None:
-    started = time.monotonic()
-    while True:
-        time.sleep(_SECONDS_BETWEEN_TICKS)
-        ticker.step(_SECONDS_BETWEEN_TICKS, count=round(time.monotonic() - started) - ticker.steps)
+    def _ticks_so_far(self) -> int | None:
+        if self._training is None or self._loop is None:
+            return 0
+        training = self._training
+        return None if training.drivers else training.steps + training.epochs_done + self._loop.scoring.calls

@@ -13,7 +13,7 @@ from typing import NoReturn
 from fitguard import journal
 from fitguard.errors import EXIT_LEAK
 from fitguard.journal.enums import StopReason
-from fitguard.journal.records import Fault, Notice, Record, Stop, Workload
+from fitguard.journal.records import Fault, Notice, Record, Stop, Workload, process_name
 from fitguard.log import log
 from fitguard.redaction import redact
 from fitguard.settings.assignment import Assignment
@@ -33,8 +33,7 @@ class Reporter:
         self.name_process()
 
     def name_process(self) -> None:
-        """Names the process by its pid and the time: containers and long runs reuse pids."""
-        self.process = f"{os.getpid()}-{time.time_ns() // 1_000_000:x}"
+        self.process = process_name(os.getpid(), time.time())
 
     def is_script_itself(self) -> bool:
         """Whether the supervisor started this process. False in the script's children."""
@@ -128,7 +127,8 @@ def stop_script(reporter: Reporter, reason: StopReason, message: str = "") -> No
     """Ends the whole script, so that no later fit runs and no half-trained model is exported."""
     log.debug("decided to stop the script: %s", reason)
     _flush()
-    unwinds = reporter.is_script_itself() and threading.current_thread() is threading.main_thread()
+    is_main = reporter.is_script_itself() and threading.current_thread() is threading.main_thread()
+    unwinds = is_main and reason != StopReason.TRIAL  # A `finally` block may export the model.
     with reporter.guard("noting the stop"):
         reporter.write(Stop(process=reporter.process, reason=reason, message=message, unwinds=unwinds))
     if unwinds:

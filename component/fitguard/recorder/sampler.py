@@ -31,6 +31,7 @@ class Sampler:
         """Fills in the figures. `levels` are those that cleanup has just read: reading them takes much of a pause."""
         levels = levels or self._cleaner.read_levels()
         sample.blocks = levels.blocks or None
+        sample.other_heaps = levels.other_heaps
         native = levels.heap
         if native:
             sample.heap = native.in_use

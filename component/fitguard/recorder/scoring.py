@@ -59,6 +59,7 @@ class Scoring:
         self._calls = _Stretches(new_phase, Unit.CALL)
         self._steps = _Stretches(new_phase, Unit.STEP)
         self._trained = 0
+        self.calls = 0
         # The thread that is inside `predict` or `evaluate`. A server's other threads only count their calls.
         self._inside: int | None = None
 
@@ -72,6 +73,7 @@ class Scoring:
 
     def count(self) -> None:
         """Notes a call of a model or function that has returned, or a step inside `predict` or `evaluate`."""
+        self.calls += 1
         with self._guard:
             self._end_if_trained()
             (self._steps if self.is_inside_call else self._calls).advance()

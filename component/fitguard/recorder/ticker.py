@@ -12,7 +12,8 @@ import msgspec
 
 from fitguard.inspection.adapter import Adapters, Buffers
 from fitguard.inspection.inspector import Inspector
-from fitguard.journal.enums import StopReason
+from fitguard.inspection.use import UseMeter
+from fitguard.journal.enums import StopReason, Unit
 from fitguard.journal.records import Metrics, Phase, Record, Sample, Thresholds
 from fitguard.log import log
 from fitguard.recorder.cleanup import Cleaner
@@ -34,7 +35,6 @@ class Driver(Enum):
 
     FIT = auto()
     ROUNDS = auto()
-    CLOCK = auto()
 
 
 class Ticker:
@@ -46,6 +46,7 @@ class Ticker:
         adapters: Adapters,
         cleaner: Cleaner,
         peak: PeakMeter,
+        meter: UseMeter | None,
     ) -> None:
         self.phase = phase
         self.steps = 0
@@ -63,9 +64,10 @@ class Ticker:
         self._guard = reporter.guard
         self._adapters = adapters
         self._cleaner = cleaner
+        self._meter = meter
         self._tracing = Tracing(reporter, cleaner.collect, settings.memory_limit)
-        inspector = Inspector(reporter.process, adapters, phase.number)
-        self._looks = Looks(inspector, self._tracing, cleaner, reporter, self._emit)
+        inspector = Inspector(reporter.process, adapters, phase.number, meter)
+        self._looks = Looks(inspector, self._tracing, cleaner, reporter, self._emit, by_clock=phase.unit == Unit.SECOND)
         self._looks.settings = settings
         self._given = settings
         self._sampler = Sampler(adapters, cleaner, peak)
@@ -132,6 +134,13 @@ class Ticker:
             self.stop_if_asked()
             self._sample(None)
 
+    def sample_now(self) -> None:
+        self._sample(None)
+
+    def tick_by_clock(self, seconds: float) -> None:
+        self.stop_if_asked()
+        self._sample(None, round(seconds, 2))
+
     def end_epoch(self, logs: Mapping[str, Any]) -> None:
         with self._sampling:
             self._epochs += 1
@@ -170,7 +179,7 @@ class Ticker:
         for part in parts:
             self._emit(Metrics(process=self._process, time=time.time(), metrics=part))
 
-    def _sample(self, logs: Mapping[str, Any] | None) -> None:
+    def _sample(self, logs: Mapping[str, Any] | None, seconds: float | None = None) -> None:
         with self._sampling, self._guard("sampling", loses_sample=True):
             started = time.perf_counter()
             sample = Sample(
@@ -178,7 +187,7 @@ class Ticker:
                 time=time.time(),
                 epochs=self._epochs,
                 phase=msgspec.structs.replace(self.phase, site=calling_loop()),
-                steps=self.steps,
+                steps=self.steps if seconds is None else seconds,
                 fit=self._fits,
                 ends_epoch=logs is not None,
                 number=None if self._epochs_before is None else self.epochs_done,
@@ -207,7 +216,10 @@ class Ticker:
     def _measure(self, sample: Sample) -> None:
         cleaned = None
         with self._guard("cleaning up"):
-            cleaned = self._cleaner.clean()
+            if self._meter:
+                self._meter.release_dropped()
+            # A collection in the clock's thread would run the script's finalizers there.
+            cleaned = None if self.phase.unit == Unit.SECOND else self._cleaner.clean()
         self._sampler.fill(sample, cleaned.levels if cleaned else None)
         if cleaned:
             sample.cleanup = cleaned.steps

@@ -64,6 +64,8 @@ def sizing_sentence(report: Report) -> str | None:
         return None
     size = format_size(report.recommended_memory_bytes)
     advice = f"Try a limit of {size}" if report.exhausted == Resource.MEMORY else f"Ask for {size} of memory"
+    if report.trial and not report.exhausted:
+        return f"{advice}, by this forecast." + " That is a stopgap until the leak is fixed." * bool(report.leaks)
     if report.ending != Ending.FINISHED and any(leak.resource == Resource.MEMORY for leak in report.leaks):
         return f"{advice} to get through the planned epochs. That is a stopgap until the leak is fixed."
     if report.exhausted == Resource.MEMORY:

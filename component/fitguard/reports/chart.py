@@ -33,7 +33,7 @@ class Curve(NamedTuple):
 
     label: str
     unit: str
-    points: list[tuple[int, int]]
+    points: list[tuple[float, int]]
     fit_changes: list[float]
     # Set for a device, which has a limit of its own.
     limit: int | None

@@ -69,14 +69,12 @@ def _problems(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _tensorflow_problems(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     version = facts.get("tensorflow")
-    if version is None:
-        yield "TensorFlow is not installed.", "Run `pip install tensorflow`, or choose another with KERAS_BACKEND."
-    elif tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_TENSORFLOW:
+    if version and tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_TENSORFLOW:
         yield f"TensorFlow {version} is not supported.", "Install TensorFlow 2.15 or later."
     if facts.get("hardware_gpus") and facts["tensorflow_gpus"] == []:
         remedy = _gpu_remedy(facts, "tensorflow[and-cuda]", for_amd="tensorflow-rocm")
         yield "This machine has a GPU that TensorFlow cannot use.", remedy
-    if facts.get("apple_silicon") and not facts.get("tensorflow_metal"):
+    if version and facts.get("apple_silicon") and not facts.get("tensorflow_metal"):
         yield "TensorFlow cannot use this Mac's GPU.", "Run `pip install tensorflow-metal`."
     if facts["cpu_tensor_pool"] is False:
         yield (

@@ -16,6 +16,7 @@ from fitguard.reports.peak_sentences import peak_lines
 from fitguard.reports.report import Report
 from fitguard.reports.sections import Topic, sections_of
 from fitguard.reports.timeline import timeline
+from fitguard.reports.trial_sentences import trial_lines
 from fitguard.sizes import format_change, format_size
 
 
@@ -32,6 +33,7 @@ def render_html(report: Report, run: Run) -> str:
         environment=readable_rows(report.environment),
         chart=chart.memory_chart(report, run),
         comparison_chart=baseline and chart.comparison_chart(baseline.footprint, report.footprint),
+        trial_lines=trial_lines(report),
         timeline=timeline(report, run),
         peak_lines=peak_lines(report) if report.exhausted or report.over_budget or report.stacks_unread else [],
         history_chart=chart.history_chart(report),

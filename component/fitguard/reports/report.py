@@ -8,14 +8,16 @@ from typing import Any
 import msgspec
 
 from fitguard.analysis.assess import assess
+from fitguard.analysis.combine import NO_TRAINING
 from fitguard.analysis.comparison import Comparison, compare
 from fitguard.analysis.creep import Trend, trend_of
 from fitguard.analysis.findings import Finding
 from fitguard.analysis.footprint import footprint_of
+from fitguard.analysis.forecast import TrialForecast, forecast, scaled_settings
 from fitguard.analysis.peak import PeakPart, parts_at_peak
 from fitguard.analysis.peak_causes import IMPORTS
 from fitguard.analysis.run import Run, assess_run, exit_code
-from fitguard.analysis.sizing import exhausted_resource, recommended_memory, sufficient_limit
+from fitguard.analysis.sizing import exhausted_resource, limit_for, recommended_memory, sufficient_limit
 from fitguard.journal.enums import Ending, Obstacle, Severity, Verdict
 from fitguard.journal.observations import Location, Remark, SourceLines
 from fitguard.journal.past import Footprint, PastRun
@@ -33,6 +35,8 @@ class Report(msgspec.Struct, kw_only=True):
     format: int
     verdict: Verdict
     reason: str | None
+    # None for a real run.
+    trial: TrialForecast | None
     ending: Ending
     # What ran out, if that was the ending: "memory", or a device such as "gpu:0".
     exhausted: str | None
@@ -87,10 +91,11 @@ class Report(msgspec.Struct, kw_only=True):
 
 
 def build_report(run: Run, end: End, settings: Settings) -> Report:
-    assessment = assess_run(run, settings, end)
+    assessment = assess_run(run, scaled_settings(run, settings) if settings.trial else settings, end)
     root = run.start.directory + os.sep
     parts = parts_at_peak(run, assessment.findings)
     footprint = footprint_of(run, parts)
+    trial = forecast(run, assessment.findings, settings.memory_limit) if settings.trial else None
     source: SourceLines = {}
     located: list[Finding | PeakPart] = [*assessment.findings, *parts]
     for item in located:
@@ -101,7 +106,9 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         finding.stack = [frame.removeprefix(root) for frame in finding.stack]
     baseline = run.compared and run.compared.baseline
     comparison = compare(baseline, footprint, settings.max_regression) if baseline else None
-    over_budget = settings.peak_budget is not None and (run.peak or 0) > settings.peak_budget
+    over_budget = (
+        settings.peak_budget is not None and (trial.peak_low_bytes if trial else run.peak or 0) > settings.peak_budget
+    )
     takes_too_much = over_budget or (comparison is not None and comparison.regressed)
     is_skipped = bool(settings.baseline) and run.compared is None
     code = exit_code(end, assessment.verdict, settings, takes_too_much=takes_too_much, is_uncompared=is_skipped)
@@ -110,20 +117,23 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         ending=end.ending,
         verdict=assessment.verdict,
         exit_code=code,
-        trained=bool(run.series),
+        trained=assessment.reason != NO_TRAINING and bool(run.series),
         comparison_skipped=is_skipped,
         peak_bytes=run.peak,
         limit_bytes=chosen_limit(run),
         sufficient_bytes=sufficient_limit(run, end, assessment.findings),
     )
-    history = [*run.history, this]
+    history = [this] if trial else [*run.history, this]
     recommended = max(recommended_memory(history) or 0, this.sufficient_bytes or 0) or None
+    if trial and end.ending in (Ending.TRIAL, Ending.FINISHED):
+        recommended = limit_for((trial.peak_low_bytes + trial.peak_high_bytes) // 2, end.supervisor)
     ran_out = end.ending == Ending.OUT_OF_MEMORY
     tuning = {name.removeprefix("tuning."): value for name, value in run.workload.items() if name.startswith("tuning.")}
     report = Report(
         format=FORMAT,
         verdict=assessment.verdict,
         reason=assessment.reason,
+        trial=trial,
         ending=end.ending,
         exhausted=exhausted_resource(run, end),
         exit_code=code,
@@ -159,7 +169,7 @@ def build_report(run: Run, end: End, settings: Settings) -> Report:
         left_running=end.left_running,
         environment=environment_report(run.start.host, run.framework | {"tuning": tuning}),
     )
-    if ran_out:
+    if ran_out or trial:
         report.profile.recommended_limit_bytes = recommended
     if log.isEnabledFor(logging.DEBUG):
         _log_decision(report, run, end)

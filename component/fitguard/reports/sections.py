@@ -8,6 +8,7 @@ from fitguard.reports import sentences
 from fitguard.reports.change_sentences import excess_title, past_lines
 from fitguard.reports.peak_sentences import peak_lines
 from fitguard.reports.report import Report
+from fitguard.reports.trial_sentences import trial_lines
 
 
 class Topic(Enum):
@@ -32,9 +33,14 @@ def sections_of(report: Report) -> list[Section]:
     return [
         Section(Topic.HEADLINE, [sentences.headline(report)]),
         Section(Topic.FINDINGS, sentences.finding_lines(report)),
+        Section(Topic.FINDINGS, trial_lines(report)),
         Section(Topic.PEAK, peak_lines(report)),
         Section(Topic.PAST, past_lines(report), bool(excess_title(report) or report.not_compared or is_rising)),
-        Section(Topic.ENDING, sentences.ending_lines(report), report.ending not in (Ending.FINISHED, Ending.RUNNING)),
+        Section(
+            Topic.ENDING,
+            sentences.ending_lines(report),
+            report.ending not in (Ending.FINISHED, Ending.TRIAL, Ending.RUNNING),
+        ),
         Section(Topic.ADVICE, [*tips, *map(str, report.review)]),
     ]
 

@@ -21,6 +21,10 @@ _SUBJECTS = {
 
 
 def headline(result: Assessment | Report) -> str:
+    return "Trial. " * (isinstance(result, Report) and result.trial is not None) + _headline(result)
+
+
+def _headline(result: Assessment | Report) -> str:
     shortage = shortage_title(result) if isinstance(result, Report) else None
     if shortage:
         return f"{shortage}: {growth_phrase(result.findings[0])}." if result.verdict == Verdict.LEAK else f"{shortage}."
@@ -63,6 +67,10 @@ def amount(finding: Finding, value: float) -> str:
 
 
 def title(report: Report) -> str:
+    return "Trial. " * (report.trial is not None) + _title(report)
+
+
+def _title(report: Report) -> str:
     if shortage := shortage_title(report):
         return shortage
     if report.verdict == Verdict.LEAK:
@@ -149,6 +157,7 @@ def outcome_line(report: Report) -> str:
         Ending.STOPPED: "The script was stopped",
         Ending.OUT_OF_MEMORY: "The script ran out of memory",
         Ending.INTERRUPTED: "The script was interrupted",
+        Ending.TRIAL: "The trial ended the script",
         Ending.RUNNING: "The script is still running",
     }[report.ending]
     epochs = f" after {report.epochs} epoch{'' if report.epochs == 1 else 's'}" if report.epochs else ""

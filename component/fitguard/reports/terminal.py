@@ -19,6 +19,7 @@ from fitguard.reports import sentences
 from fitguard.reports.chart import memory_curve
 from fitguard.reports.report import Report
 from fitguard.reports.sections import Topic, sections_of
+from fitguard.reports.trial_sentences import duration
 from fitguard.settings.settings import Settings
 from fitguard.sizes import MIB, format_size
 
@@ -61,6 +62,7 @@ def short_path(path: Path) -> str:
 def print_start(start: Start, settings: Settings) -> None:
     limit = format_size(settings.memory_limit)
     role = f" as {start.member.name}" if start.member else ""
+    role += f" in a trial of {duration(settings.trial)}" if settings.trial else ""
     say(f"watching {shlex.join(start.command)}{role} (memory limit {limit}, on leak: {settings.on_leak})")
 
 

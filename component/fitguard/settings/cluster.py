@@ -1,4 +1,4 @@
-"""This process's place in a `tf.distribute` job, as TF_CONFIG gives it."""
+"""A run's place in something larger: a `tf.distribute` job, as TF_CONFIG gives it, or a pipeline."""
 
 import hashlib
 
@@ -61,3 +61,14 @@ def read_member(tf_config: str) -> Member | None:
 
 def _indices(tasks: list[str] | dict[str, str]) -> list[int] | list[str]:
     return list(range(len(tasks))) if isinstance(tasks, list) else sorted(tasks)
+
+
+class PipelineStep(msgspec.Struct, frozen=True, kw_only=True):
+    """A run's place in a run of a pipeline."""
+
+    pipeline_id: str
+    pipeline_name: str
+    name: str
+    # The same for both tries of a step, and different for each round of a loop.
+    key: str
+    is_second_try: bool = False

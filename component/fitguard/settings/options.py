@@ -16,6 +16,12 @@ _TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y", "on"), True)
 _TRUTHS |= dict.fromkeys(("0", "false", "f", "no", "n", "off"), False)
 # A comma begins the next tag only where a name and its `=` follow.
 _BETWEEN_TAGS = re.compile(r"[\r\n]+|,(?=\s*[\w./-]+\s*=)")
+_DURATION = re.compile(
+    "".join(
+        rf"(?:(\d{{1,6}}(?:\.\d{{1,6}})?)(?:{unit}))?"
+        for unit in ("h|hrs?|hours?", "m|mins?|minutes?", "s|secs?|seconds?")
+    )
+)
 _LEAST_LIMIT = 16 * MIB
 _SHARE = re.compile(r"(\d{1,9}(?:\.\d{0,18})?|\.\d{1,18})\s*(%?)")
 
@@ -49,6 +55,18 @@ def _parse_share(text: str, name: str) -> float:
     if not share[2] and number >= 1:
         raise UsageError(f"{name}: {text!r} could mean {number:g}% or {number:.0%}. Write it with a % sign.")
     return number / 100 if share[2] else number
+
+
+def parse_duration(text: str, name: str) -> float:
+    parts = _DURATION.fullmatch("".join(str(text).lower().split()))
+    seconds = (
+        sum(float(number or 0) * unit for number, unit in zip(parts.groups(), (3600, 60, 1), strict=True))
+        if parts
+        else 0
+    )
+    if seconds < 1:
+        raise UsageError(f"{name}: {text!r} is not a duration. Give a number and a unit, such as 90s or 5m.")
+    return seconds
 
 
 def _parse_baseline(text: str, name: str) -> str:
@@ -125,6 +143,12 @@ OPTIONS = {
         True,
     ),
     "peak_budget": Option("SIZE", "The highest peak that passes. Above it, exit 25.", "", parse_limit, True),
+    "trial": Option(
+        "DURATION",
+        "Forecast the whole job from a short run, such as 90s or 5m. It shortens the epochs and saves no model.",
+        "",
+        parse_duration,
+    ),
     "verbose": Option(None, "Log what fitguard does and decides.", False),
 }
 DEFAULTS = {name: option.default for name, option in OPTIONS.items()}

@@ -39,6 +39,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     baseline: str | None = None
     max_regression: float = 0.1
     peak_budget: int | None = None
+    # The seconds that a trial may take. None for a real run.
+    trial: float | None = None
 
 
 def names_a_folder(baseline: str) -> bool:

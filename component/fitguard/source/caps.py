@@ -33,18 +33,6 @@ class CapFinder:
         caps = [cap for use in self._uses for cap in self._caps_at(use) if self._length <= cap.items + 1]
         return min(caps, key=lambda cap: cap.items, default=None)
 
-    def indexed_collection(self) -> Cap | None:
-        """For a memo: its key also indexes a collection or a range of fixed size, which bounds the keys."""
-        for use in self._uses:
-            store = use.source.parent(use.node)
-            function = use.source.function_around(use.node)
-            if use.role is Role.ADDS and isinstance(store, ast.Subscript) and function:
-                for size in _sizes_indexed_by(store, function):
-                    items = self._number(use, size)
-                    if items is not None and items >= self._length:
-                        return Cap(items, use, ast.unparse(size))
-        return None
-
     def _caps_at(self, use: Use) -> Iterator[Cap]:
         rebinds = use.role is Role.CREATES
         if use.role not in (Role.ADDS, Role.SHRINKS) and not rebinds:
@@ -94,6 +82,8 @@ class CapFinder:
             return isinstance(node.op, (ast.Add, ast.Sub)) and self._is_length(use, node.left, depth)
         if self._is_own_len(use, node):
             return True
+        if any(isinstance(use.source.parent(name), ast.For) for name in use.source.named(last_name(node))):
+            return False  # A loop's own counter ends the filling, whatever the collection holds.
         live = self._number_of(use.source, node)
         if live is not None and abs(live - self._length) <= 1:
             return not isinstance(node, ast.Constant)
@@ -163,14 +153,6 @@ def _comparisons(use: Use, *, wants_full: bool) -> Iterator[tuple[ast.expr, ast.
                     yield node.comparators[0], node.left
 
 
-def _sizes_indexed_by(store: ast.Subscript, function: ast.AST) -> Iterator[ast.expr]:
-    key = ast.unparse(store.slice)
-    for node in ast.walk(function):
-        is_indexed = isinstance(node, ast.Subscript) and ast.unparse(node.slice) == key
-        if is_indexed and isinstance(node, ast.Subscript) and ast.unparse(node.value) != ast.unparse(store.value):
-            yield ast.Call(ast.Name("len"), [node.value], [])
-
-
-def is_switched_off(use: Use, is_false: Callable[[Source, ast.expr], bool]) -> bool:
-    """Whether a use lies under a setting that is off, such as `if args.plot:`."""
-    return any(outcome and is_false(use.source, test) for test, outcome in _guards(use))
+def is_switched_off(use: Use, truth_of: Callable[[Source, ast.expr], bool | None]) -> bool:
+    """Whether a setting keeps a use from running, as under `if args.plot:`."""
+    return any(truth_of(use.source, test) is (not outcome) for test, outcome in _guards(use))

@@ -33,7 +33,13 @@ def is_user_file(name: str) -> bool:
     if name.startswith(_started_packages()) and not is_own_file(name):
         return True
     library = name.startswith(_LIBRARY_FOLDERS) or any(mark in name for mark in _LIBRARY_MARKS)
-    return name.endswith(".py") and not library and not _is_installed_by_target(name)
+    is_code = name.endswith(".py") or _is_the_script(name)
+    return is_code and not library and not _is_installed_by_target(name)
+
+
+def _is_the_script(name: str) -> bool:
+    """It may have any name. A console script, which only calls into a package, is not the user's code."""
+    return name == vars(sys.modules["__main__"]).get("__file__") and not _started_packages()
 
 
 def is_own_file(name: str) -> bool:

@@ -62,8 +62,8 @@ class Project:
                     aliases = self._aliases(source, node, binding.depth)
                     if len(known) < _MOST_ALIASES:
                         known += [alias for alias in aliases if alias not in known]
-                    if not aliases and self._can_run(source, node, binding.depth):
-                        use = _use(source, node, binding.depth)
+                    use = _use(source, node, binding.depth)
+                    if not aliases and (use.role is not Role.READS or self.may_run(use)):
                         found.setdefault(use.node, use)
         return sorted(found.values(), key=lambda use: use.node.lineno)
 
@@ -84,15 +84,16 @@ class Project:
             for alias in _parameter(home, definition, call, node, depth)
         ]
 
-    def _can_run(self, source: Source, node: ast.expr, depth: int) -> bool:
+    def may_run(self, use: Use) -> bool:
         """False inside a function that nothing names. A library may call a method of a subclass, or a decorated one."""
+        _, source, node = use
         function = source.function_around(node)
         if not isinstance(function, ast.FunctionDef) or function.decorator_list or function.name.startswith("__"):
             return True
         owner = source.parent(function)
         may_be_hook = isinstance(owner, ast.ClassDef) and owner.bases
         is_named = any(other.named(function.name) for other in self.sources_with(function.name))
-        return bool(may_be_hook) or is_named or role_of(source, node, depth) is not Role.READS
+        return bool(may_be_hook) or is_named
 
 
 def bindings_of(source: Source, target: ast.expr, depth: int) -> Iterator[Binding]:

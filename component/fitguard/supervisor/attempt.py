@@ -63,6 +63,8 @@ def _wait_for_training(child: Child, journal: RunJournal, watch: Watch) -> None:
 def _end(stop: Stop | None, status: int, *, interrupted: bool) -> End:
     if stop and stop.reason == StopReason.REFUSED:
         return End(time=time.time(), ending=Ending.CRASHED, status=EXIT_USAGE)
+    if stop and stop.reason == StopReason.TRIAL:
+        return End(time=time.time(), ending=Ending.TRIAL, status=0)
     if stop:
         ending = Ending.STOPPED if stop.reason == StopReason.LEAK else Ending.OUT_OF_MEMORY
     elif interrupted or status - 128 in INTERRUPTS:

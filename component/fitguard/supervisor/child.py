@@ -160,6 +160,7 @@ def _start_helper(*command: str, start_new_session: bool = False) -> "subprocess
 def _with_hooks(variables: Mapping[str, str], assignment: Assignment) -> dict[str, str]:
     """Returns the variables under which the script's Python processes load fitguard."""
     result = dict(variables)
+    result.pop("_FITGUARD_TOPMOST", None)  # We may be running under another fitguard.
     result[WATCH_VARIABLE] = json.dumps(msgspec.to_builtins(assignment))  # msgspec refuses a path that is not UTF-8.
     result["_FITGUARD_BOOT"] = str(_BOOT_FOLDER)
     result["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_BOOT_FOLDER), variables.get("PYTHONPATH")]))

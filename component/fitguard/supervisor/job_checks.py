@@ -4,12 +4,10 @@ import importlib.util
 import os
 import shlex
 import shutil
-import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from fitguard.errors import UsageError
-from fitguard.libraries import RUNTIMES
 from fitguard.redaction import redact_command
 from fitguard.reports import terminal
 from fitguard.settings.cluster import Member, read_member
@@ -27,12 +25,6 @@ def check_job(job: Job) -> None:
         _check_script(job)
     elif not _finds(job.target, job):
         raise UsageError(f"there is no module {job.target!r}. Run from the folder that holds it, or install it.")
-    if not any(_finds(runtime, job) for runtime in RUNTIMES):
-        default, *others = RUNTIMES
-        raise UsageError(
-            f"no framework is installed for {sys.executable}. Run `pip install {default}` there, or install "
-            f"{' or '.join(others)}."
-        )
 
 
 def _check_script(job: Job) -> None:

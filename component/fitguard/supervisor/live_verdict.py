@@ -6,9 +6,10 @@ from collections.abc import Callable
 import msgspec
 
 from fitguard.analysis.findings import Finding
-from fitguard.analysis.live import LiveJudge
-from fitguard.journal.enums import Ending, Verdict
-from fitguard.journal.records import End, Forecast, Pace
+from fitguard.analysis.forecast import has_seen_enough
+from fitguard.analysis.live import Judgement, LiveJudge
+from fitguard.journal.enums import Ending, StopReason, Verdict
+from fitguard.journal.records import End, Forecast, Pace, Stop
 from fitguard.reports import sentences, terminal
 from fitguard.reports.files import report_files
 from fitguard.reports.report import build_report
@@ -30,6 +31,8 @@ class LiveVerdict:
 
     def update(self) -> None:
         judgement = self._judge.news()
+        if self._run.settings.trial and not self._run.stop:
+            self._end_trial_if_due(judgement, self._run.settings.trial)
         if judgement is None:
             return
         assessment, confirmed = judgement
@@ -42,6 +45,11 @@ class LiveVerdict:
             self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
             report = build_report(self._run, End(time=time.time(), ending=Ending.RUNNING, status=0), self._run.settings)
             self._show(Progress(verdict_tags(report), report_files(report, self._run)))
+
+    def _end_trial_if_due(self, judgement: Judgement | None, seconds: float) -> None:
+        share_of_time = (time.time() - self._run.start.time) / seconds
+        if share_of_time >= 1 or (judgement and has_seen_enough(self._run, judgement, share_of_time)):
+            self._journal.write(Stop(process="", reason=StopReason.TRIAL, unwinds=False))
 
     def _note_leak(self, leak: Finding, confirmed: bool) -> None:
         latest = self._run.series[leak.key].last

@@ -54,6 +54,10 @@ def supervise(
 ) -> tuple[Report, Path]:
     """Runs a job to its end. Returns the report, and the folder that it was written to."""
     check_job(job)
+    if settings.trial:  # It must neither resume a real run nor leave anything to resume, and its peak is no measure.
+        checkpoints = None
+        policy = Policy.WARN if settings.on_leak in (Policy.WARN, Policy.RESTART) else Policy.FAIL
+        settings = msgspec.structs.replace(settings, on_leak=policy, baseline=None)
     member = membership(settings, checkpoints)
     baseline = _named_baseline(settings, destination)
     chosen_limit = settings.memory_limit

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from fitguard import journal
 from fitguard.analysis.run import Run
-from fitguard.journal.records import Fault, Input, Notice, Record, Sample, Start, Stop
+from fitguard.journal.enums import Unit
+from fitguard.journal.records import Fault, Input, Notice, Record, Sample, Start, Stop, pid_of
 from fitguard.log import log
 from fitguard.reports import terminal
 from fitguard.supervisor.resuming import LongInputs
@@ -43,7 +44,7 @@ class RunJournal:
                 self.run.extend([record])
                 if isinstance(record, Notice):
                     terminal.warn(record.message)
-                elif isinstance(record, Sample):
+                elif isinstance(record, Sample) and record.phase.unit != Unit.SECOND:
                     self._note_sample(record)
                 elif isinstance(record, Input):
                     self.long_inputs.add(record)
@@ -62,7 +63,7 @@ class RunJournal:
             self._note_loss(f"some records could not be written to {self.path}")
 
     def _note_sample(self, sample: Sample) -> None:
-        pid = int(sample.process.partition("-")[0])
+        pid = int(pid_of(sample.process))
         latest, wait = self._sampled.get(pid, (self.run.start.time, 0.0))
         self._sampled[pid] = sample.time, max(wait, sample.time - latest)
 

@@ -14,7 +14,7 @@ from fitguard.analysis.run import Run
 from fitguard.errors import UsageError
 from fitguard.journal import JOURNAL_NAME
 from fitguard.journal.past import Baseline, Footprint
-from fitguard.journal.records import FORMAT, Checkout, Peak, Sample, Start
+from fitguard.journal.records import FORMAT, TRIAL_TAG, Checkout, Peak, Sample, Start
 from fitguard.log import log
 from fitguard.redaction import redact
 from fitguard.reports.stored import load_ended_run
@@ -37,6 +37,8 @@ class _StoredReport(msgspec.Struct):
 def named_run(name: str, destination: Destination) -> Baseline:
     """Raises `UsageError` if there is no such run, and another `FitguardError` if MLflow cannot tell."""
     found = _by_id(name.lower(), destination) if RUN_ID.fullmatch(name) else _in_folder(name)
+    if found.footprint.is_trial:
+        raise UsageError(f"the run {name} was a trial, whose peak is not the job's. Give a real run.")
     if found.footprint.peak_bytes is None:
         raise UsageError(f"the run {name} has no peak that fitguard measured. Give one of its runs that has ended.")
     return found
@@ -81,6 +83,7 @@ def run_in_mlflow(client: Any, run_id: str) -> Baseline | None:
             return None
         raise
     footprint = _in_artifacts(client, run.info.run_id) or footprint_of(_from_metrics(client, run))
+    footprint.is_trial |= TRIAL_TAG in run.data.tags
     return Baseline(name=run.info.run_id, footprint=footprint)
 
 

@@ -16,12 +16,13 @@ from typing import Any
 from filelock import FileLock
 
 from fitguard.errors import FitguardError
-from fitguard.journal.records import Start
+from fitguard.journal.records import TRIAL_TAG, Start
 from fitguard.redaction import redact
 from fitguard.settings.tracking_uri import NOT_UTF8, openable, uri_of
 from fitguard.tracking.destination import Destination
 from fitguard.tracking.drivers import missing_for_tracking
 from fitguard.tracking.failures import cause_of
+from fitguard.tracking.pipeline_run import PARENT_TAG, find_parent
 
 _KEY_TAG = "fitguard.journal"
 _SECONDS_BETWEEN_MIGRATIONS = 30
@@ -99,7 +100,9 @@ def open_run(destination: Destination, default_name: str, start: Start, known_id
                     raise
         experiment_id = _experiment_id(client, destination)
         name = destination.run_name or default_name
-        return client, find_or_create_run(client, experiment_id, journal_key(start), name, start, {})
+        parent = find_parent(client, experiment_id, destination, start.time)
+        tags = ({PARENT_TAG: parent} if parent else {}) | ({TRIAL_TAG: "true"} if start.settings.trial else {})
+        return client, find_or_create_run(client, experiment_id, journal_key(start), name, start, tags)
 
 
 def journal_key(start: Start) -> str:

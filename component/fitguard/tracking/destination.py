@@ -7,10 +7,13 @@ from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
 
 from fitguard.errors import UsageError
 from fitguard.redaction import redact, redact_command
+from fitguard.settings.cluster import PipelineStep
 from fitguard.settings.tracking_uri import NOT_UTF8, SQLITE, absolute_uri, path_in, stored_uri
 
 _SERVERS = ("http", "https", "postgresql", "mysql", "mssql")
@@ -32,6 +35,7 @@ class Destination:
     tags: Mapping[str, str] = field(default_factory=dict)
     # False for ./mlflow.db when nobody asked for it.
     is_store_given: bool = True
+    step: PipelineStep | None = None
 
     @property
     def sqlite_file(self) -> Path | None:
@@ -42,12 +46,14 @@ class Destination:
         return self.uri.startswith(("http://", "https://"))
 
     def to_journal(self) -> dict[str, Any]:
-        return {**asdict(self), "uri": stored_uri(self.uri)}
+        return {**asdict(self), "uri": stored_uri(self.uri), "step": msgspec.to_builtins(self.step)}
 
     def url_of(self, experiment_id: str, run_id: str, tab: str = "") -> str | None:
         """A run's page, if the store is a server. Without the query, MLflow 3.18 shows it as one of generative AI."""
         page = f"{stored_uri(self.uri)}/#/experiments/{experiment_id}/runs/{run_id}"
-        return f"{page}{tab}?workflowType=machine_learning" if self.is_server else None
+        workspace = os.environ.get("MLFLOW_WORKSPACE", "").strip()
+        query = urlencode({"workflowType": "machine_learning", **({"workspace": workspace} if workspace else {})})
+        return f"{page}{tab}?{query}" if self.is_server else None
 
     @property
     def ui_command(self) -> str:
@@ -93,6 +99,7 @@ def destination_from_journal(stored: dict[str, Any], uri: str | None) -> Destina
     return replace(
         chosen,
         job_name=stored.get("job_name"),
+        step=msgspec.convert(stored.get("step"), PipelineStep | None),
         run_id=ids.get("run_id"),
         experiment_id=ids.get("experiment_id"),
         is_store_given=is_store_given,

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Mapping
 
 from fitguard.analysis.series import EpochCount
+from fitguard.journal.enums import Unit
 from fitguard.journal.records import Attempt, Forecast, Metrics, Peak, Record, Sample, Start, Usage
 from fitguard.reports.report import Report
 from fitguard.sizes import MIB
-from fitguard.tracking.keys import Keys
+from fitguard.tracking.keys import Keys, valid_key
 from fitguard.tracking.past_runs import SUFFICIENT_METRIC, TREE_CURVE
 from fitguard.tracking.writer import Point, RunWriter
 
@@ -87,10 +88,12 @@ class Points:
     def __init__(self) -> None:
         self.keys = Keys()
         self._epochs = EpochCount()
+        self._by_step = EpochCount()
         self._started = 0.0
         self._restarts = 0
         self._repeated = False
         self._without_epochs: list[Sample] = []
+        self._by_clock: list[Sample] = []
 
     def of(self, record: Record) -> list[Point]:
         match record:
@@ -100,14 +103,19 @@ class Points:
                     return []
                 self._without_epochs.clear()
                 values = script_metrics(record.metrics, self.keys) | memory_metrics(record) | leading_metric(record)
-                return _points(values, record.time, self._epochs.total - 1)
+                return self._in_lane(values, record.process, record.time)
+            case Sample() if record.phase.unit == Unit.SECOND:
+                self._by_clock.append(record)
             case Sample():
                 if not self._epochs.total:
                     self._without_epochs.append(record)
                 figures = memory_metrics(record)
                 group = "memory_by_call" if record.phase.number else "memory_by_step"
+                lane = self._by_step.lane_of(record.process)
+                self._by_step.add(record)
+                group = f"process_{lane + 1}/{group}" if lane else group
                 shown = {f"{group}/{name}": figures.get(f"memory/{name}") for name in _BY_STEP}
-                return _points(shown, record.time, record.steps)
+                return _points(shown, record.time, round(record.steps))
             case Start():
                 self._started = record.time
             case Usage() if not isinstance(record, Peak):
@@ -116,7 +124,7 @@ class Points:
                 self._restarts += 1
                 return _points({"summary/restarts": self._restarts}, record.time, self._epochs.total)
             case Metrics() if not self._repeated:
-                return _points(script_metrics(record.metrics, self.keys), record.time, self._epochs.total - 1)
+                return self._in_lane(script_metrics(record.metrics, self.keys), record.process, record.time)
             case Forecast(leak=leak):
                 low, high = leak.rate_interval
                 forecast = {
@@ -125,15 +133,25 @@ class Points:
                     f"forecast/mib_per_{leak.per}_high": high / MIB,
                     f"forecast/limit_at_{leak.per}": leak.limit_reached_at,
                 }
-                return _points(forecast, record.time, self._epochs.total if leak.per == "epoch" else record.steps)
+                return _points(
+                    forecast, record.time, self._epochs.total if leak.per == "epoch" else round(record.steps)
+                )
         return []
+
+    def _in_lane(self, values: Mapping[str, float], process: str, time: float) -> list[Point]:
+        """Each further process that trains beside the first has curves of its own."""
+        lane = self._epochs.lane_of(process)
+        named = {valid_key(f"process_{lane + 1}/{key}") if lane else key: value for key, value in values.items()}
+        return _points(named, time, self._epochs.epochs_of(process) - 1)
 
     def in_place_of_epochs(self) -> list[Point]:
         """For a run that has ended without showing an epoch: one point for each sample."""
         points = []
-        for step, sample in enumerate(self._without_epochs):
+        by_clock = [] if self._epochs.total else self._by_clock
+        for step, sample in enumerate(self._without_epochs or by_clock):
             points += _points(memory_metrics(sample) | leading_metric(sample), sample.time, step)
         self._without_epochs.clear()
+        self._by_clock.clear()
         return points
 
 

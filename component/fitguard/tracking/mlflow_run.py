@@ -18,6 +18,7 @@ from fitguard.log import log
 from fitguard.reports import sentences
 from fitguard.reports.environment import flattened
 from fitguard.reports.files import REPORT_NAMES
+from fitguard.reports.pipeline_table import StepRow
 from fitguard.reports.report import Report, chosen_limit
 from fitguard.settings.settings import LAST
 from fitguard.settings.tracking_uri import stored_uri
@@ -35,6 +36,7 @@ from fitguard.tracking.past_runs import (
     TREE_CURVE,
     job_history,
 )
+from fitguard.tracking.pipeline_run import PARENT_TAG, PipelineRun
 from fitguard.tracking.tags import ScriptRunTags, report_address, verdict_tags
 from fitguard.tracking.writer import Point, RunWriter
 
@@ -81,6 +83,7 @@ class MlflowRun:
         self._job = (destination.job_name or name) + (f"/{member.name}" if member else "")
         job_tag = {} if self._job == info.run_name else {JOB_TAG: self._job}
         self._first_tags = _source_tags(start, script) | job_tag | dict(destination.tags)
+        self._pipeline = self._pipeline_run(run)
         self._life_tags: dict[str, str] = {}
         self._verdict_tags: dict[str, str] = {}
         address = report_address(destination, info)
@@ -93,6 +96,16 @@ class MlflowRun:
         self._start_time = start.time
         self._points = Points()
         self.batches_sent = 0
+
+    def _pipeline_run(self, run: Run) -> PipelineRun | None:
+        step = self.destination.step
+        parent = self._client.get_run(self.run_id).data.tags.get(PARENT_TAG) if step else None
+        if not (step and parent):
+            return None
+        row = StepRow(step=step, started=(run.attempt or run.start).time, run_id=self.run_id, url=self.url)
+        row.limit_bytes = chosen_limit(run)
+        row.is_trial = bool(run.settings.trial)
+        return PipelineRun(self._client, parent, row)
 
     @property
     def record(self) -> Tracked:
@@ -135,6 +148,8 @@ class MlflowRun:
         return records
 
     def send_heartbeat(self) -> None:
+        if self._pipeline:
+            self._pipeline.send()
         if self.parent:
             self.parent.send_state(MemberState(run_id=self.run_id, alive_at=time.time()))
 
@@ -145,6 +160,9 @@ class MlflowRun:
         """Sends the outcome, the last samples and the reports, in that order, since there may be little time left."""
         self._send_outcome(report)
         self.has_outcome = True
+        if self._pipeline:
+            self._pipeline.note_outcome(report)
+            self._pipeline.send()
         ended = self._start_time + report.seconds
         sent = self.parent and self.parent.send_state(self._state(report, ended))
         self.send_new_samples(final=True)

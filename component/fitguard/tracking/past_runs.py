@@ -15,6 +15,7 @@ from fitguard.analysis.sizing import limit_for
 from fitguard.errors import FitguardError
 from fitguard.journal.enums import Ending, Verdict
 from fitguard.journal.past import PastRun
+from fitguard.journal.records import TRIAL_TAG
 from fitguard.sizes import MIB
 from fitguard.tracking.destination import Destination
 
@@ -106,9 +107,9 @@ def job_name(run: FoundRun) -> str:
 
 
 def is_ours(run: FoundRun) -> bool:
-    """False for the script's runs and for a distributed job's parent, which carry the verdict too."""
+    """False for the script's runs and for a distributed job's parent, which carry the verdict too, and for a trial."""
     has_our_tags = "fitguard.command" in run.tags or "fitguard.ending" in run.tags
-    return has_our_tags and "fitguard.run_id" not in run.tags
+    return has_our_tags and "fitguard.run_id" not in run.tags and TRIAL_TAG not in run.tags
 
 
 def job_history(client: Any, experiment_id: str, name: str, without: Collection[str] = ()) -> list[PastRun]:

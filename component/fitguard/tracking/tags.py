@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fitguard.journal.enums import Ending, Verdict
-from fitguard.journal.records import ScriptRun
+from fitguard.journal.records import TRIAL_TAG, ScriptRun
 from fitguard.log import log
 from fitguard.reports.files import REPORT_NAMES
 from fitguard.reports.markdown import description
@@ -26,6 +26,8 @@ _RUN_IS_GONE = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "INVALID_S
 def verdict_tags(report: Report) -> dict[str, str]:
     """For a run that has ended, or one whose leak is confirmed."""
     tags = {"fitguard.verdict": str(report.verdict), SO_FAR: str(report.verdict), NOTE: description(report)}
+    if report.trial:
+        tags[TRIAL_TAG] = "true"
     if report.findings:
         worst = report.findings[0]
         tags["fitguard.cause"] = worst.kind
@@ -99,6 +101,9 @@ class ScriptRunTags:
         if NOTE in tags and (is_leak if note is None else note.startswith(_OUR_NOTE)):
             new[NOTE] = f"{_OUR_NOTE}{tags[NOTE]}  \nReport: {address}"
         RunWriter(client, run.run_id).tags(new)
+        # The trial has killed the script, which would else have ended the run that it made.
+        if tags.get("fitguard.ending") == Ending.TRIAL and run.process and theirs.info.status == "RUNNING":
+            RunWriter(client, run.run_id).status("KILLED")
 
 
 def report_address(destination: Destination, info: Any) -> str:

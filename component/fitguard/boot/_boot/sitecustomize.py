@@ -2,7 +2,7 @@
 
 Where a launcher replaces PYTHONPATH, `fitguard.pth` puts the folder back.
 The script is then started by the interpreter itself, so its arguments, paths and tracebacks need no imitation.
-Every Python below the script runs it too, so there it loads fitguard only once a framework is imported.
+Every Python of the job runs it. Below a watched one, it loads fitguard only once a library with an adapter is imported.
 Such a Python may be of another environment: old, and without fitguard.
 """
 
@@ -11,6 +11,7 @@ import importlib.machinery
 import os
 import sys
 
+_pid = str(os.getpid())
 _here = os.path.dirname(os.path.abspath(__file__))
 # Read as a file, since this Python may be unable to import fitguard.
 _libraries: "dict[str, tuple[str, ...]]" = {}
@@ -93,8 +94,14 @@ if "_FITGUARD_PYTHONS" in os.environ:
     _note("started" if _has_fitguard() else "lacking")
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_listen_to_parent)
-_is_script_itself = f'"supervisor": {os.getppid()},' in os.environ.get("_FITGUARD_WATCH", "")
-if not (_is_script_itself and _call("fitguard.boot.launch", "install")):
+_is_topmost = "_FITGUARD_WATCH" in os.environ and os.environ.get("_FITGUARD_TOPMOST", _pid) == _pid
+if _is_topmost and _call("fitguard.boot.launch", "install_with_clock"):
+    os.environ["_FITGUARD_TOPMOST"] = _pid
+elif '"trial": null' not in os.environ.get("_FITGUARD_WATCH", '"trial": null') and _call(
+    "fitguard.boot.launch", "install"
+):
+    _listen_to_parent()  # In a trial, every Python's writes have to be turned away.
+else:
     _listen_to_parent()
     sys.meta_path.insert(0, _FirstImport())
 

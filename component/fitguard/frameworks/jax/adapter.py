@@ -5,7 +5,7 @@ from typing import Any
 
 from fitguard.frameworks.exhaustion import exhausted_resource
 from fitguard.frameworks.private_names import works
-from fitguard.inspection.adapter import Adapter, DeviceMemory, LogicalGpu
+from fitguard.inspection.adapter import Adapter, Buffer, DeviceMemory, LogicalGpu
 from fitguard.inspection.objects import loaded
 from fitguard.recorder.recorder import Recorder
 
@@ -89,6 +89,11 @@ class LibraryAdapter(Adapter):
         if type(value) is not loaded(*_ARRAY):
             return None
         return 0 if value.is_deleted() else int(value.nbytes)
+
+    def buffer_of(self, value: Any) -> Buffer | None:
+        size = self.tensor_bytes(value)
+        is_on_host = size and [device.platform for device in value.devices()] == ["cpu"] and value.is_ready()
+        return Buffer(size, value.unsafe_buffer_pointer(), value) if size and is_on_host else None
 
 
 def _statistics(device: Any) -> dict[str, int]:

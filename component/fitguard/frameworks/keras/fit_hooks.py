@@ -8,6 +8,7 @@ from typing import Any
 from fitguard.frameworks.keras.fit_call import FitCall
 from fitguard.frameworks.keras.fit_ticks import FitTicks
 from fitguard.frameworks.keras.objects import KerasObjects, under_keras
+from fitguard.frameworks.keras.trial_epochs import TrialEpochs
 from fitguard.frameworks.keras.versions import keras_of
 from fitguard.frameworks.tensorflow.pipelines import batch_size_of
 from fitguard.inspection.objects import array_type, attributes, parameter_count, payload
@@ -46,6 +47,14 @@ class FitHooks:
             self._note_fit(call)
         if extended is None or ticker is None or set(ticker.drivers) - {Driver.FIT}:
             return original(model, *args, **kwargs)
+        trial = self._recorder.trial
+        if trial:
+            trial.begin(is_one_call=True)
+            # BackupAndRestore would remove the backup of a real run.
+            extended = [
+                TrialEpochs(trial, ticker),
+                *(one for one in extended if type(one).__name__ != "BackupAndRestore"),
+            ]
         checkpointer = None
         with self._guard("resuming from a checkpoint, so that the fit starts from its beginning,"):
             checkpointer = self._sequence.begin(call, extended, ticker) if self._sequence else None
@@ -58,7 +67,10 @@ class FitHooks:
         try:
             with ticker.driven_by(Driver.FIT):
                 train = partial(original, model, *call.args, **call.kwargs)
-                return checkpointer.run(train) if checkpointer else train()
+                history = checkpointer.run(train) if checkpointer else train()
+            if trial and trial.ends_with_call and not ticker.drivers:
+                trial.end()
+            return history
         finally:
             with self._guard("noting the size of a model"):
                 self._note_size(model)
@@ -91,6 +103,7 @@ class FitHooks:
         if call.model not in self._objects.models:
             self._objects.models.add(call.model)
             self._objects.note_new_model(call.model)
+        self._objects.note_training(call.model)
         shape = self._adapters.shape_of(call.get("x"))
         batch_size = call.get("batch_size") or _batch_size_of(call.get("x"))
         if shape:

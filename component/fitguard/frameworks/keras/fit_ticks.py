@@ -37,7 +37,10 @@ class FitTicks(Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._ticker:
             if self._call and self._call.get("steps_per_epoch") is None:
-                self._ticker.end_reading(self._call.get("x"), exhausted=True)
+                is_whole = self._batch + 1 >= ((self.params or {}).get("steps") or 0) or not self._ticker.settings.trial
+                self._ticker.end_reading(self._call.get("x"), exhausted=is_whole)
+                if not is_whole:
+                    self._ticker.begin_reading(self._call.get("x"))
             planned = (self.params or {}).get("epochs")
             self._ticker.epochs_left = planned - epoch - 1 if planned else None
             self._ticker.end_epoch(logs or {})

@@ -52,6 +52,8 @@ class LoopHooks:
         return result
 
     def train_step(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with self._watching:
+            self._objects.note_training(args[0])
         result = original(*args, **kwargs)
         loop = None if self._framework.sees_steps else self._recorder.loop()
         if loop and not loop.count_quiet_step():

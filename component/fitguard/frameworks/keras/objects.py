@@ -36,6 +36,7 @@ class KerasObjects(Adapter):
         self._session: Callable[[], object] = lambda: None
         self.models = Followed()
         self.called_models = Followed()
+        self._trained = Followed()
         self.bytes_given_to_fit = 0
 
     def note_new_model(self, model: Any) -> None:
@@ -50,6 +51,13 @@ class KerasObjects(Adapter):
             self._events.note("new model")
         else:
             self.note_architecture(model)
+
+    def note_training(self, model: Any) -> None:
+        """Notes a model that was compiled again since it last trained, which has dropped its training function."""
+        if model not in self._trained:
+            self._trained.add(model)
+        elif getattr(model, "train_function", True) is None and keras_backend() == "tensorflow":
+            self._events.note("compiled again")
 
     def note_architecture(self, model: Any) -> None:
         if self._events.is_new(_architecture(model)):

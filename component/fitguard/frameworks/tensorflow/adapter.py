@@ -124,7 +124,8 @@ class LibraryAdapter(TensorFlowObjects):
         self._recorder.describe()
 
     def _serve(self, original: Callable[..., None], server: Any) -> None:
-        self._recorder.tick_by_clock()
+        self._recorder.reporter.note_workload(serves=True)
+        self._recorder.clock.start()
         original(server)
 
     def _make_keys(self, original: Callable[..., None], keys: Any, /, *args: Any, **kwargs: Any) -> None:

@@ -175,7 +175,10 @@ class PassHooks:
         return iterator
 
     def advance(self, original: Callable[..., Any], iterator: Any) -> Any:
+        loop = self._recorder.loop() if self._recorder.trial else None
         try:
+            if loop and tf.executing_eagerly() and loop.cuts_pass(iterator, sys._getframe(2), _length):
+                raise StopIteration
             batch = original(iterator)
         except StopIteration:
             with self._watching:
@@ -185,6 +188,10 @@ class PassHooks:
             raise
         self._all.note_batch(batch)
         return batch
+
+
+def _length(dataset: Any) -> int | None:
+    return max(0, int(dataset.cardinality())) if isinstance(dataset, tf.data.Dataset) else None
 
 
 def _has_open_shapes(iterator: Any) -> bool:

@@ -5,13 +5,14 @@ from typing import Any
 
 from fitguard.frameworks.private_names import works
 from fitguard.frameworks.tensorflow.events import TensorFlowEvents, tensor_shape, tensor_type
-from fitguard.inspection.adapter import Adapter, LocalsReader
+from fitguard.inspection.adapter import Adapter, Buffer, LocalsReader
 from fitguard.inspection.events import Events, Followed
 from fitguard.inspection.objects import is_a, loaded
 from fitguard.journal.observations import Event, Location
 from fitguard.source.user_code import is_user_file, printable
 
 _MOST_STAGES = 20_000
+_PLAIN_TYPES = ("float16", "float32", "float64", "uint8", "int8", "int16", "int32", "int64", "bool")
 DATASET = "tensorflow.python.data.ops.dataset_ops", "DatasetV2"
 _SCRIPT_OPS = "tensorflow.python.ops.script_ops"
 ITERATOR = "tensorflow.python.data.ops.iterator_ops", "OwnedIterator"
@@ -54,6 +55,16 @@ class TensorFlowObjects(Adapter):
             tensors = [tensor for stage in stages_of([value]) for tensor in vars(stage).get("_tensors", ())]
             return sum(self.tensor_bytes(tensor) or 0 for tensor in tensors)
         return None
+
+    def buffer_of(self, value: Any) -> Buffer | None:
+        if (
+            type(value) is not tensor_type()
+            or "CPU" not in value.backing_device
+            or value.dtype.name not in _PLAIN_TYPES
+        ):
+            return None
+        array = loaded("numpy", "asarray")(memoryview(value))  # The buffer protocol copies nothing.
+        return Buffer(array.nbytes, array.ctypes.data, value)
 
     def read_sizes(self) -> bool:
         shapes = [tensor.shape for tensor in self._unread.alive()]

@@ -125,7 +125,7 @@ class DataPipelines(Buffers):
     def fill(self, sample: Sample) -> None:
         sample.prefetched = self._prefetched_bytes()
         for cache in list(self._caches.values()):
-            size = cache.measure(sample.steps)
+            size = cache.measure(int(sample.steps))
             if size is None:
                 sample.fills_unsized_cache = True
             elif size[0] or size[1] is None:

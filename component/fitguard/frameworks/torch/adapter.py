@@ -3,12 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from fitguard.frameworks.exhaustion import exhausted_resource
 from fitguard.frameworks.private_names import works
 from fitguard.frameworks.torch import graphs
-from fitguard.inspection.adapter import Adapter, DeviceMemory, LogicalGpu, Patch
+from fitguard.inspection.adapter import Adapter, Buffer, DeviceMemory, LogicalGpu, Patch
 from fitguard.inspection.events import Followed
 from fitguard.inspection.objects import loaded
 from fitguard.recorder.recorder import Recorder
@@ -20,15 +22,58 @@ _WITHOUT_CACHE = ("PYTORCH_NO_CUDA_MEMORY_CACHING", "PYTORCH_NO_HIP_MEMORY_CACHI
 class LibraryAdapter(Adapter):
     title = "PyTorch"
     kinds = (("tensors", "torch", "Tensor"),)
+    attribute_tables = ("_modules", "_buffers", "_parameters")
 
     def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
         self._events = recorder.adapters.events
+        self._watching = recorder.reporter.guard("watching a PyTorch loop", loses_sample=True)
         self._guard = recorder.reporter.guard("noting a hook")
         # The tables that have had more than one hook.
         self._hook_tables = Followed()
 
     def patches(self, library: str) -> Iterable[Patch]:
-        return [Patch("hooks", "torch.utils.hooks:RemovableHandle.__init__", self._register)]
+        return [
+            Patch("hooks", "torch.utils.hooks:RemovableHandle.__init__", self._register),
+            Patch("passes", "torch.utils.data.dataloader:DataLoader.__iter__", self._begin_pass),
+            Patch("passes", "torch.utils.data.dataloader:_BaseDataLoaderIter.__next__", self._advance),
+        ]
+
+    def listen(self) -> None:
+        # Under `torch.compile` the hook runs only while the step is traced, so the clock ticks instead.
+        import_module("torch.optim.optimizer").register_optimizer_step_post_hook(self._step)
+
+    def _step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+        if self.is_tracing():
+            return
+        loop = self._recorder.loop()
+        if loop and not loop.count_quiet_step():
+            with self._watching:
+                loop.step()
+
+    def _begin_pass(self, original: Callable[..., Any], loader: Any) -> Any:
+        iterator = original(loader)
+        with self._watching:
+            loop = self._recorder.loop()
+            if loop:
+                loop.begin_pass(iterator, loader)
+        return iterator
+
+    def _advance(self, original: Callable[..., Any], iterator: Any) -> Any:
+        """A batch that no optimizer's step follows counts as a prediction."""
+        loop = self._recorder.loop()
+        try:
+            if loop and loop.trial and loop.cuts_pass(iterator, sys._getframe(2), _length):
+                raise StopIteration
+            batch = original(iterator)
+        except StopIteration:
+            with self._watching:
+                if loop:
+                    loop.end_pass(iterator)
+            raise
+        if loop:
+            loop.scoring.count()
+        return batch
 
     def _register(self, original: Callable[..., None], handle: Any, hooks: Any, /, *args: Any, **kwargs: Any) -> None:
         original(handle, hooks, *args, **kwargs)
@@ -106,6 +151,18 @@ class LibraryAdapter(Adapter):
         is_dense = value.layout is sys.modules["torch"].strided and not value.is_meta
         return int(value.numel() * value.element_size()) if is_dense else 0
 
+    def buffer_of(self, value: Any) -> Buffer | None:
+        size = self.tensor_bytes(value)
+        return Buffer(size, value.data_ptr(), value) if size and value.is_cpu and value.is_contiguous() else None
+
+    def storage_of(self, value: Any) -> tuple[int, int] | None:
+        if not self.tensor_bytes(value):
+            return None
+        with suppress(RuntimeError):  # A tensor inside `vmap` or `grad` has none.
+            storage = value.untyped_storage()
+            return storage.data_ptr(), storage.nbytes()
+        return None
+
     def holds_graph(self, value: Any) -> bool:
         return _is_plain(value) and value.grad_fn is not None
 
@@ -133,3 +190,9 @@ def _memory(cuda: Any, index: int) -> DeviceMemory | None:
     except (RuntimeError, KeyError):
         return None
     return DeviceMemory(allocated["current"], allocated["peak"])
+
+
+def _length(loader: Any) -> int | None:
+    with suppress(TypeError):
+        return len(loader)
+    return None

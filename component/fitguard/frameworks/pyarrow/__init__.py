@@ -1,0 +1,1 @@
+"""Arrow, which also holds the strings of pandas."""
