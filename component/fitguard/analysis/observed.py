@@ -85,7 +85,8 @@ def _summed(sightings: Sequence[tuple[Inspection, Holder]]) -> Holder:
     size = sum(holder.size for _, holder in sightings)
     items = sum(holder.items for _, holder in sightings)
     if latest.held_bytes and not sightings[-1][0].of_worker:
-        size = min(size, latest.held_bytes)
+        # Items that the script is just then using elsewhere seem small, so the count decides where there is one.
+        size = size * min(items, latest.length) // items if items else min(size, latest.held_bytes)
         items = min(items, latest.length)
     hits = latest.hits
     if hits is None and latest.reading == Reading.BY_KEY:

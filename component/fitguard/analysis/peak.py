@@ -22,7 +22,7 @@ from fitguard.analysis.peak_causes import (
     peak_cause,
 )
 from fitguard.analysis.run import Run
-from fitguard.journal.enums import Resource, Severity, StopReason
+from fitguard.journal.enums import Resource, Severity, StopReason, Unit
 from fitguard.journal.observations import Location, Stack
 from fitguard.journal.records import COPIES, Rise, Usage, pid_of
 from fitguard.sizes import MIB
@@ -95,6 +95,18 @@ class _Ledger:
             pieces += [_Piece(high - low, rise) for (low, high), rise in zip(pairwise(bounds), rises, strict=True)]
         total = sum(piece.size for piece in pieces)
         return [_Piece(piece.size * usage.size / total, piece.rise) for piece in pieces if piece.size]
+
+
+def add_lines_of_rises(run: Run, findings: Sequence[Finding]) -> None:
+    """The clock never traces, so a leak of its that has no line gets the one at which most of the memory rose."""
+    for finding in findings:
+        if finding.per == Unit.SECOND and finding.severity == Severity.LEAK and not finding.locations:
+            began = run.series[finding.key].began or 0
+            risen: Counter[Location] = Counter()
+            for rise in run.rises:
+                if rise.process == pid_of(finding.process) and rise.time > began and rise.stack.locations:
+                    risen[rise.stack.locations[0]] += rise.high - rise.low
+            finding.locations = [place for place, size in risen.items() if size > risen.total() / 2]
 
 
 def parts_at_peak(run: Run, findings: Sequence[Finding]) -> list[PeakPart]:

@@ -14,7 +14,7 @@ from fitguard.analysis.creep import Trend, trend_of
 from fitguard.analysis.findings import Finding
 from fitguard.analysis.footprint import footprint_of
 from fitguard.analysis.forecast import TrialForecast, forecast, scaled_settings
-from fitguard.analysis.peak import PeakPart, parts_at_peak
+from fitguard.analysis.peak import PeakPart, add_lines_of_rises, parts_at_peak
 from fitguard.analysis.peak_causes import IMPORTS
 from fitguard.analysis.run import Run, assess_run, exit_code
 from fitguard.analysis.sizing import exhausted_resource, limit_for, recommended_memory, sufficient_limit
@@ -93,6 +93,7 @@ class Report(msgspec.Struct, kw_only=True):
 def build_report(run: Run, end: End, settings: Settings) -> Report:
     assessment = assess_run(run, scaled_settings(run, settings) if settings.trial else settings, end)
     root = run.start.directory + os.sep
+    add_lines_of_rises(run, assessment.findings)
     parts = parts_at_peak(run, assessment.findings)
     footprint = footprint_of(run, parts)
     trial = forecast(run, assessment.findings, settings.memory_limit) if settings.trial else None

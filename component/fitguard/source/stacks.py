@@ -57,7 +57,8 @@ def _library_path(file: str) -> str | None:
 
 def _started_package(raw: Sequence[RawFrame]) -> str | None:
     """Where no frame is the user's, the installed package that was started is taken to be theirs."""
-    if count_own_frames(raw):
+    is_whole = any(name == "<module>" for _, _, name in raw)  # A reading can break off midway.
+    if count_own_frames(raw) or not is_whole:
         return None
     installed = (_library_path(file) or "" for file, _, _ in reversed(raw) if "-packages/" in file)
     return next((path.partition("/")[0] for path in installed), None)

@@ -167,7 +167,7 @@ class LibraryAdapter(Adapter):
         return _is_plain(value) and value.grad_fn is not None
 
     def graph_bytes(self, value: Any) -> int:
-        return graphs.graph_bytes(value) if _is_plain(value) and works("autograd graphs") else 0
+        return graphs.graph_bytes(value) if self.holds_graph(value) and works("autograd graphs") else 0
 
     def counts(self, reached: list[Any]) -> dict[str, int]:
         return {"hooks": sum(map(len, self._hook_tables.alive()))}
