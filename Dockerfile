@@ -35,7 +35,7 @@ ENV HOME=/tmp TMPDIR=/tmp XDG_CACHE_HOME=/tmp/.cache USER=fitguard PYTHONUNBUFFE
 ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
     PATH=$PATH:/usr/local/nvidia/bin
 LABEL org.opencontainers.image.title="fitguard" \
-      org.opencontainers.image.description="Runs a TensorFlow training script and fails when it leaks memory" \
+      org.opencontainers.image.description="Runs a Python job, explains its memory, and fails when it leaks" \
       org.opencontainers.image.licenses="Apache-2.0"
 VOLUME /tmp
 WORKDIR /work

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
@@ -141,8 +142,8 @@ def steps(folder: Path, repeats: int) -> None:
     print(f"added to a step of a custom loop: {1e6 * added['median']:.1f} µs, {1e6 * added['mean']:.1f} with samples")
 
 
-def output_of(folder: Path, script: str) -> bytes:
-    command = [sys.executable, "-m", "fitguard", "run", str(Path(__file__).with_name(script))]
+def output_of(folder: Path, script: str, *arguments: str, options: tuple[str, ...] = ()) -> bytes:
+    command = [sys.executable, "-m", "fitguard", "run", *options, str(Path(__file__).parent / script), *arguments]
     return subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
 
 
@@ -153,17 +154,40 @@ def short_epochs(folder: Path, repeats: int) -> None:
         print(f"{model}, healthy: {pauses(samples)}")
 
 
+def ends(folder: Path, repeats: int) -> None:
+    (folder / "sleeping.py").write_text("import time\nprint(time.time())\ntime.sleep(10)\nprint(time.time())\n")
+    starts, stops = [], []
+    for _ in range(repeats):
+        started = time.time()
+        first, last = map(float, output_of(folder, str(folder / "sleeping.py")).split())
+        starts.append(first - started)
+        stops.append(time.time() - last)
+    print(f"a script that sleeps 10 s begins after {spread(starts)} s, and its run ends {spread(stops)} s after it")
+
+
+def kinds(folder: Path, repeats: int) -> None:
+    """Each kind that this Python has the library for."""
+    for kind in filter(find_spec, ("pandas", "torch", "lightning", "jax")):
+        output = Path(tempfile.mkdtemp(dir=folder))
+        figures = json.loads(output_of(folder, "timed_kinds.py", kind, options=("--output", str(output))))
+        records = journal.Reader(output / journal.JOURNAL_NAME).read()
+        paused = sum(each.pause for each in records if isinstance(each, Sample) and each.time > figures["began"])
+        hook = f"; its hook adds {1e6 * figures['hook']:.1f} µs to a step" if "hook" in figures else ""
+        print(f"{kind}: pauses are {paused / figures['seconds']:.2%} of the work{hook}")
+
+
 def main() -> None:
     parts = {
         part.__name__: part
-        for part in (objects, children, steps, short_epochs, compare, loads, leaking, length, decide)
+        for part in (objects, children, steps, short_epochs, ends, kinds, compare, loads, leaking, length, decide)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure(Path(folder), "fitguard", epochs=1, steps=1)  # Creates the MLflow store.
+        Path(folder, "empty.py").touch()
+        output_of(Path(folder), f"{folder}/empty.py")  # Creates the MLflow store.
         for name in options.parts or parts:
             parts[name](Path(folder), options.repeats)
 

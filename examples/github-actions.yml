@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/memory.yml, and put your own short training command in the step "Trial run".
+# Copy this to .github/workflows/memory.yml, and put your own training command in the step "Trial run".
 name: Memory
 on: pull_request
 permissions:
@@ -15,7 +15,7 @@ jobs:
       - name: Install
         run: pip install -r requirements.txt  # It lists fitguard too.
       - name: Trial run
-        run: fitguard exec --strict --require-verdict --output trial -- python train.py --epochs 12
+        run: fitguard exec --trial 5m --require-verdict --output trial -- python train.py
       - name: Summary
         if: ${{ !cancelled() && hashFiles('trial/report.md') != '' }}
         run: cat trial/report.md >> "$GITHUB_STEP_SUMMARY"

@@ -9,7 +9,7 @@ import kfp
 import typer
 from kfp import compiler, local
 
-Name = Annotated[Literal["train", "register", "sweep", "guarded"], typer.Argument()]
+Name = Annotated[Literal["train", "register", "sweep", "guarded", "nightly"], typer.Argument()]
 Parameters = Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="The pipeline's parameters.")]
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -14,6 +14,7 @@ from kfp import compiler
 import fitguard
 from fitguard import kubeflow, testing
 from fitguard.analysis.causes import CAUSES
+from fitguard.analysis.peak_causes import ALL_PEAK_CAUSES
 from fitguard.cli import app
 from fitguard.lint.rules import RULES
 from fitguard.tracking.metrics import METRICS
@@ -57,9 +58,11 @@ def causes_page() -> str:
         upstream = f"\n{cause.upstream}\n" if cause.upstream else ""
         static = upstream + "\nThis is ordinary use, and passes while it is small.\n" * cause.ordinary + static
         sections.append(
-            f"## {cause.name}\n\n{fill(cause.explanation, 120)}\n\n{fill('**Fix:** ' + cause.fix, 120)}\n{static}"
+            f"### {cause.name}\n\n{fill(cause.explanation, 120)}\n\n{fill('**Fix:** ' + cause.fix, 120)}\n{static}"
         )
-    return (TEMPLATES / "causes.md").read_text().format(causes="\n".join(sections))
+    rows = [[f"`{name}`", cause.explanation, cause.fix or "-"] for name, cause in sorted(ALL_PEAK_CAUSES.items())]
+    peak_causes = table("Name | What happens | Fix", rows)
+    return (TEMPLATES / "causes.md").read_text().format(causes="\n".join(sections), peak_causes=peak_causes)
 
 
 def reference_page() -> str:
@@ -83,6 +86,7 @@ def reference_page() -> str:
         .read_text()
         .format(
             commands="\n".join(commands),
+            modules=api_sections(),
             inputs=table(
                 "Input | Type | Meaning",
                 [[f"`{k}`", v.type.partition("@")[0], v.description] for k, v in step.inputs.items()],
@@ -123,10 +127,10 @@ def prose_of(value: object) -> str:
 
 def api_entry(name: str, value: object) -> str:
     if hasattr(value, "component_spec"):
-        return f"### {name}\n\nA KFP component. {value.description}\n"
+        return f"#### {name}\n\nA KFP component. {value.description}\n"
     if inspect.isclass(value) and issubclass(value, Exception):
-        return f"### {name}\n\n{prose_of(value)}\n"
-    parts = [f"### {name}", f"```python\n{call_of(name, value)}\n```", prose_of(value)]
+        return f"#### {name}\n\n{prose_of(value)}\n"
+    parts = [f"#### {name}", f"```python\n{call_of(name, value)}\n```", prose_of(value)]
     for attribute, member in vars(value).items() if inspect.isclass(value) else ():
         is_keras_hook = attribute.startswith(("on_", "set_"))
         if attribute.startswith("_") or is_keras_hook:
@@ -138,19 +142,18 @@ def api_entry(name: str, value: object) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def api_page() -> str:
+def api_sections() -> str:
     sections = []
     for module in (fitguard, kubeflow, testing):
-        sections.append(f"## {module.__name__}\n")
+        sections.append(f"### {module.__name__}\n")
         sections += [api_entry(name, getattr(module, name)) for name in module.__all__]
-    return (TEMPLATES / "api.md").read_text().format(modules="\n".join(sections))
+    return "\n".join(sections)
 
 
 def generated_files() -> dict[str, str]:
     return {
         "component/component.yaml": component_yaml(kubeflow.train),
         "component/gate.yaml": component_yaml(kubeflow.gate),
-        "docs/api.md": api_page(),
         "docs/causes.md": causes_page(),
         "docs/reference.md": reference_page(),
         "image/additions.txt": image_additions(),

@@ -8,7 +8,7 @@ from harness import TINY_MODEL
 # Each case runs in a child of one script, as a series of its own, so that TensorFlow is imported once for all.
 FRAME = """
 import collections, ctypes, logging, mmap, multiprocessing, os, sys, threading, time
-import tracker
+import fitguard, tracker
 import keras, matplotlib.pyplot as plt, numpy as np, tensorflow as tf
 plt.switch_backend("Agg")
 
@@ -102,9 +102,7 @@ def oversized_buffer(fixed):
 
 def library_holder(fixed):
     def log(epoch):
-        tracker.track(np.ones(2**17))  # library-holder
-        if fixed:
-            tracker._seen.clear()
+        tracker.track(np.ones(2**17).mean() if fixed else np.ones(2**17))  # library-holder
     each_epoch(log)
 
 def kept_histories(fixed):
@@ -204,6 +202,13 @@ def rebuilt_models(fixed):
         new_model("adam").fit(x, y, verbose=0, validation_split=0.5)  # rebuilt-models
         if fixed:
             keras.backend.clear_session()
+
+def compiled_again(fixed):
+    for _ in range(14):
+        if not fixed:
+            model.compile("adam", "mse")  # compiled-again
+        model.train_on_batch(x, y)
+        fitguard.epoch()
 
 def xla_cache(fixed):
     for _ in range(9):
@@ -328,6 +333,7 @@ LIBRARY = {
     "tracker-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: tracker\nVersion: 1\n",
 }
 ADVICE = {
+    "compiled-again": "Call `compile` once",
     "custom-gradients": "`tf.function` once",
     "dataset-saves": "`np.save`",
     "eager-py-function": "directly on `tensor.numpy()`",
@@ -336,7 +342,7 @@ ADVICE = {
     "growing-shapes": "keep the batch size fixed",
     "kept-models": "each model to a file",
     "larger-inputs": "`PyDataset`",
-    "library-holder": "`tracker._seen.clear()`",
+    "library-holder": "Pass a summary instead",
     "log-handlers": "`logger.removeHandler(handler)` and `handler.close()`",
     "native-memory": "Free what the call hands out",
     "new-architectures": "fewer sizes",

@@ -7,8 +7,8 @@ import msgspec
 from benchmarks.accuracy import TRACES
 from fitguard import journal
 from fitguard.analysis.run import Run, assess_run
-from fitguard.journal.observations import Event, Holder, Location, Statement
-from fitguard.journal.records import FORMAT, End, Inspection, Sample, Start
+from fitguard.journal.observations import Event, Frame, Holder, Location, Stack, Statement
+from fitguard.journal.records import FORMAT, End, Inspection, Rise, Sample, Start
 from fitguard.reports.report import build_report
 from fitguard.settings.settings import Settings
 from fitguard.sizes import GIB, MIB
@@ -94,3 +94,14 @@ def recorded_report(workload):
     run = Run(first)
     run.extend(records)
     return build_report(run, run.end, run.settings)
+
+
+def stack(line=1, text="", calls="", **fields):
+    """`calls` are the libraries' frames, the outermost first, each as "file:function"."""
+    inner = [Frame(call.partition(":")[0], 1, call.partition(":")[2], False) for call in reversed(calls.split())]
+    return Stack(frames=(*inner, Frame("train.py", line, "<module>", True)), statement=text, **fields)
+
+
+def rise(low, high, line, text="", calls="", process="1", time=0):
+    source = {"train.py": {line: text}}
+    return Rise(time=time, process=process, low=low, high=high, stack=stack(line, text, calls), source=source)

@@ -36,6 +36,18 @@ def step():
     optimizer.step()
     return loss
 
+class Curve:
+    def __init__(self):
+        self.reset()
+    def reset(self):
+        self.scores = []
+    def update(self, scores):
+        self.scores.append(scores)  # here
+    def compute(self):
+        return torch.cat(self.scores).mean()
+
+curve = Curve()
+
 def recorder():
     outputs = []
     return lambda module, inputs, output: outputs.append(output.detach())
@@ -104,6 +116,29 @@ CASES = {
         total += step().item() if fixed else step()  # here
 """,
     ),
+    "recurrent state": (
+        "torch",
+        "kept-graphs",
+        "detach",
+        """
+    for _ in range(4):
+        step()
+        x = model(x).detach() if fixed else model(x)  # here
+""",
+    ),
+    "metrics": (
+        "torch",
+        "metric-never-reset",
+        "reset()",
+        """
+    for _ in range(8):
+        step()
+        curve.update(torch.rand(2**16))
+    curve.compute()
+    if fixed:
+        curve.reset()
+""",
+    ),
     "hooks": (
         "torch",
         "piled-up-hooks",
@@ -145,8 +180,9 @@ def test_the_cause_is_named_with_its_line_and_cured_by_its_advice(project, backe
     assert (fixed.code, fixed.report["verdict"]) == (0, "clean") and growth(fixed) < 0.1 * growth(leaking)
 
 
-def test_a_loop_that_marks_no_epochs_is_inconclusive_with_the_hint(project, backend):
-    project.write(FRAMES[backend] + {"jax": "    weights = step(weights, x)", "torch": "    step()"}[backend])
+def test_a_loop_that_marks_no_epochs_is_judged_too(project, backend):
+    step = {"jax": "weights = step(weights, x)", "torch": "step()"}[backend]
+    project.write(FRAMES[backend] + f"    for _ in range(50):\n        {step}\n        __import__('time').sleep(0.005)")
     report = project.run("train.py", "fixed").report
-    assert report["verdict"] == "inconclusive" and "fitguard.epoch()" in report["reason"]
+    assert (report["verdict"], report["faults"]) == ("clean", [])
     assert (report["environment"]["keras_backend"], report["environment"]["devices"]) == (None, ["cpu"])

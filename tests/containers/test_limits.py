@@ -2,10 +2,12 @@
 
 import json
 import random
+import re
 import time
 
 import pytest
 
+from benchmarks.accuracy import workloads
 from engine import INSIDE_URI, container, docker, exit_code, logs
 from harness import TINY_MODEL, journal_records, steps_of, wait_for
 
@@ -110,3 +112,21 @@ def test_twenty_kills_and_an_outage_lose_at_most_an_epoch_each_and_no_metric(pro
     assert steps_of(project.mlflow(stack.uri), report["mlflow_run_id"], "fitguard/script/loss") == list(
         range(report["epochs"])
     )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ticket_topic_terms",
+        *(pytest.param(name, marks=pytest.mark.soak) for name in ("spike_float64", "spike_predict")),
+    ],
+)
+def test_a_user_with_no_capabilities_gets_the_line_that_reached_the_limit(project, stack, name):
+    [workload] = [one for one in workloads(["peaks"]) if one["name"] == name]
+    lines = project.write(workload["path"].read_text()).read_text().splitlines()
+    limit = workload["options"][1].replace("MiB", "m")
+    options = ["--network", stack.network, "--memory", limit, "--memory-swap", limit, "--cap-drop", "ALL"]
+    with container(project.folder, *guarded(), options=options) as running:
+        assert exit_code(running) == 137, logs(running)
+    part = next(part for part in report_in(project)["at_peak"] if part["kind"] != "imports")
+    assert "# culprit" in lines[part["locations"][0]["line"] - 1] and re.search(workload["remedy"], part["fix"])

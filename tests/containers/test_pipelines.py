@@ -1,11 +1,14 @@
 """The example pipelines under DockerRunner. That runner can lose an exit code, so MLflow is asked too."""
 
 import os
+import re
 from collections import namedtuple
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from docker.models.containers import ContainerCollection
 from docker.types import Mount
 from kfp import dsl, local
 
@@ -24,7 +27,9 @@ def run_pipeline(project, stack):
 
 
 def runs_of(client, experiment):
-    return client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    """Without the parent that stands for the pipeline."""
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    return [run for run in runs if "mlflow.parentRunId" in run.data.tags]
 
 
 @pytest.mark.parametrize(("leak", "verdict", "versions"), [("no", "clean", 1), ("yes", "leak", 0)])
@@ -129,3 +134,24 @@ def test_an_image_without_fitguard_says_what_to_add_or_gets_it_at_the_start(proj
         assert run_guarded(image, install=str(next(project.folder.glob("root/*.whl")))) == ("abab", 4, "clean")
     finally:
         docker("rmi", image, check=False)
+
+
+@pytest.mark.soak
+def test_a_step_that_needs_700_mib_and_gets_500_finishes_on_its_second_try(project, stack, monkeypatch, capsys):
+    """The runner ignores a task's limit, so each container gets here what the compiled pipeline asks for it."""
+    start = ContainerCollection.run
+
+    def with_limit(containers, *args, command, **kwargs):
+        text = " ".join(command)
+        second = re.search(r'"fitguard_option_second_try": "(\d+)Ki"', text)
+        limit = f"{second[1]}k" if second else "500m" if "fitguard_option_retry_memory" in text else "2g"
+        return start(containers, *args, command=command, mem_limit=limit, memswap_limit=limit, **kwargs)
+
+    monkeypatch.setattr(ContainerCollection, "run", with_limit)
+    runner = local.DockerRunner(network=stack.network, user=f"{os.getuid()}:{os.getgid()}")
+    local.init(runner, pipeline_root=str(project.folder))
+    import_module("pipelines.nightly").pipeline(tracking_uri=INSIDE_URI)
+    endings = [run.data.tags["fitguard.ending"] for run in runs_of(project.mlflow(stack.uri), "nightly")]
+    assert sorted(endings) == ["finished", "finished", "finished", "out_of_memory"]
+    printed = capsys.readouterr().out
+    assert "is tried again with" in printed and "The error is" in printed

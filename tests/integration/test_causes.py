@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 # The first takes two workers, and is in test_jobs.py. Of the second, TensorFlow 2.22 keeps too little to be found.
 WITHOUT_CASE = ("collectives", "summaries", "bounded-buffer", "unknown")
 # These are in tests/backends.
-WITHOUT_CASE += ("recompilation", "kept-device-arrays", "kept-graphs", "piled-up-hooks")
+WITHOUT_CASE += ("recompilation", "kept-device-arrays", "kept-graphs", "piled-up-hooks", "metric-never-reset")
 NAMES = [cause.name for cause in CAUSES if cause.name not in WITHOUT_CASE]
 # These show in a count, and never fail a run.
 COUNTED = {"log-handlers": "files", "open-files": "files", "threads": "threads"}

@@ -61,7 +61,7 @@ def test_later_steps_take_the_single_output_as_before_and_the_run_has_kfps_tags(
     assert pipeline(experiment="guarded").output == "abababab"
     client = project.mlflow(server)
     experiment = client.get_experiment_by_name("guarded")
-    [run] = client.search_runs([experiment.experiment_id])
+    [run] = client.search_runs([experiment.experiment_id], "tags.`fitguard.ending` = 'finished'")
     assert (run.data.tags["fitguard.verdict"], run.data.tags["cost"]) == ("clean", "$$(5) {{x}}")
     assert "{{" not in run.data.tags["kfp.run_id"] + run.data.tags["kfp.task_name"]
     assert experiment.tags["mlflow.experimentKind"] == "custom_model_development"
@@ -98,7 +98,7 @@ def test_a_component_from_yaml_keeps_its_outputs_and_leaves_its_failure_to_the_g
 
 def test_a_crash_is_never_deferred_and_its_traceback_has_the_users_line_numbers(capsys):
     with pytest.raises(RuntimeError, match="FAILURE"):
-        guard(collect, defer_failure=True)(size=2**62)
+        guard(collect, defer_failure=True)(size=2**64)
     assert f"line {line_of('in the function')}, in collect" in capsys.readouterr().out
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fitguard.journal.observations import Reads
 from fitguard.sizes import GIB
 from traces import at, event, growing, holder, inspection, judge, statement, stored
 
@@ -75,13 +76,13 @@ LAST_FIVE = "Only the last 5 of `self.history` are read. Keep those"
             as_deque(1),
         ),
         (
-            {"reading": "other fields", "heavy_field": "image"},
-            "Leave `image` out of the items of `self.history`: it is large, and line 48 skips it.",
+            {"reading": "all", "reads": Reads(0, 8), "heavy_field": "image"},
+            "Leave `image` out of the items of `self.history`: it is large, and the job did not read it.",
             [],
         ),
         (
-            {"reading": "other fields", "heavy_field": "1", "read_at": None, "name": ""},
-            "Leave item 1 out of the items of `Log.history`: it is large, and the script skips it.",
+            {"reading": "all", "reads": Reads(0, 8), "heavy_field": "1", "read_at": None, "name": ""},
+            "Leave item 1 out of the items of `Log.history`: it is large, and the job did not read it.",
             [],
         ),
         ({"reading": "best"}, "Line 48 takes only the best of `self.history`. Keep only the best so far.", []),
@@ -126,7 +127,7 @@ LAST_FIVE = "Only the last 5 of `self.history` are read. Keep those"
         ),
         (
             {"library": "monitor", "path": "monitor._seen[…]"},
-            "Pass a summary instead of the data on line 10, or empty it after each epoch: `monitor._seen.clear()`.",
+            "Pass a summary instead of the data on line 10, or do that less often.",
             [],
         ),
     ],

@@ -143,7 +143,7 @@ def test_a_frameworks_ordinary_state_is_not_made_of_python_objects():
 def test_native_memory_needs_evidence_and_the_unknown_says_what_was_ruled_out():
     [finding] = judge([*growing(), inspection(sites=[site(20)], counts={"models": (1, 2), "threads": (1, 3)})]).findings
     assert (finding.kind, finding.locations, finding.grown_objects) == ("unknown", [at(20)], {"threads": 2})
-    assert "Ruled out: a collection" in finding.cause and "see which run is flat" in finding.fix
+    assert "It saw no growing list or dict" in finding.cause and "see which run is flat" in finding.fix
     assert "before it could be inspected" in judge(growing()).findings[0].cause
     assert kinds(inspection(sites=[site(20)], events=[event("foreign call")])) == [("native-memory", 2)]
 
@@ -172,7 +172,7 @@ def test_sightings_add_up_and_a_holder_that_stopped_is_left_out():
 
 
 def test_a_holder_that_is_emptied_again_and_again_accounts_only_for_what_it_holds():
-    assert kinds(inspection(holder(held_bytes=8 * MIB))) == [("unknown", 1.5), ("kept-arrays", 0.5)]
+    assert kinds(inspection(holder(held_bytes=8 * MIB, length=4))) == [("unknown", 1.5), ("kept-arrays", 0.5)]
 
 
 @pytest.mark.parametrize(("late", "kind", "severity"), [(84, "kept-arrays", "minor"), (86, "memo-never-hits", "leak")])

@@ -3,12 +3,14 @@
 import pytest
 
 from fitguard.errors import UsageError
-from fitguard.journal.records import Thresholds
+from fitguard.journal.observations import Reads
+from fitguard.journal.records import Thresholds, Use
 from fitguard.settings.acceptance import parse_acceptances
 from fitguard.settings.options import parse_settings
 from fitguard.sizes import GIB, KIB, MIB
-from traces import BASE, at, event, growing, holder, inspection, judge, samples, shares, statement
+from traces import BASE, at, event, growing, holder, inspection, judge, report_of, samples, shares, statement
 
+GUESSED = " That is from the source, not measured."
 READ = {"reading": "all", "read_at": at(48)}
 
 
@@ -20,10 +22,13 @@ def only(*records, **settings):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"contents": ["models"]}, "`kept` keeps 20 models (40 MiB), which line 48 reads."),
-        ({"contents": ["models"], "held_bytes": 0}, "`kept` keeps 20 models (36 MiB), which line 48 reads."),
-        ({}, "`kept` keeps 20 items of arrays (40 MiB), which line 48 reads."),
-        ({"contents": ["objects"], "read_at": None}, "`kept` keeps 20 items (40 MiB), which its caller reads."),
+        ({"contents": ["models"]}, "`kept` keeps 20 models (40 MiB), which line 48 reads." + GUESSED),
+        ({"contents": ["models"], "held_bytes": 0}, "`kept` keeps 20 models (36 MiB), which line 48 reads." + GUESSED),
+        ({}, "`kept` keeps 20 items of arrays (40 MiB), which line 48 reads." + GUESSED),
+        (
+            {"contents": ["objects"], "read_at": None},
+            "`kept` keeps 20 items (40 MiB), which its caller reads." + GUESSED,
+        ),
         ({"items": 0}, "`kept` is replaced by ever larger data (40 MiB), which line 48 reads."),
         ({"reading": "by key", "hits": True}, "`kept` is a memo of 40 MiB that gets hits, and line 48 reads it."),
     ],
@@ -47,19 +52,29 @@ def test_a_known_defect_is_a_leak_even_if_it_is_read(contents):
 def test_strict_mode_fails_explained_growth_but_not_a_cap():
     finding = only(inspection(holder(**READ)), strict=True)
     assert finding.severity == "leak"
-    assert finding.reason.endswith("line 48 reads. In strict mode that fails too.")
+    assert finding.reason.endswith(f"line 48 reads.{GUESSED} In strict mode that fails too.")
     assert only(inspection(holder(cap_items=50)), strict=True).severity == "bounded"
 
 
-def test_explained_shares_together_stay_under_a_tenth_of_the_limit():
-    records = [*growing(4), inspection(holder("a", **READ), holder("b", **READ))]
-    assert judge(records, memory_limit=721 * MIB).verdict == "clean"
-    assert judge(records, memory_limit=None).verdict == "clean"
-    result = judge(records, memory_limit=720 * MIB)
-    assert [finding.severity for finding in result.findings] == ["leak", "leak"]
-    assert result.findings[0].reason.endswith(
-        "But such growth has reached 72 MiB, over a tenth of the limit of 720 MiB."
-    )
+def test_data_that_is_read_passes_at_any_size():
+    records = [*growing(40), inspection(holder("a", 20, **READ), holder("b", 20, **READ))]
+    assert judge(records, memory_limit=1100 * MIB).verdict == "clean"
+
+
+@pytest.mark.parametrize(
+    ("in_source", "share_read", "ending", "verdict"),
+    [
+        ("nothing", 1.0, "finished", "clean"),
+        ("all", 0.0, "finished", "leak"),
+        ("all", 0.5, "finished", "leak"),
+        ("handed on", 0.0, "finished", "leak"),
+        ("all", 0.0, "interrupted", "clean"),
+    ],
+)
+def test_the_measure_of_a_finished_job_overrules_the_source(in_source, share_read, ending, verdict):
+    found = inspection(holder(**READ | {"reading": in_source}))
+    use = Use(process="1", holders={"kept": Reads(share_read, 8)})
+    assert report_of([*growing(), found, use], ending).verdict == verdict
 
 
 def test_neither_waste_nor_a_capped_buffer_uses_up_that_tenth():

@@ -84,7 +84,7 @@ def test_without_any_figure_of_memory_there_is_no_verdict():
 
 @pytest.mark.parametrize("field", ["fit", "loop"])
 @pytest.mark.parametrize(
-    ("rate", "given_back", "severity"), [(6.5, 0, "leak"), (6.4, 0, "minor"), (100, 900, "leak"), (100, 940, None)]
+    ("rate", "given_back", "severity"), [(6.5, 0, "leak"), (6.4, 0, None), (100, 900, "leak"), (100, 940, None)]
 )
 def test_growth_that_lasted_until_its_loop_ended_counts_from_64_mib(field, rate, given_back, severity):
     records = two_fits([rate * epoch for epoch in range(12)], [11 * rate - given_back] * 15, field)
@@ -94,7 +94,7 @@ def test_growth_that_lasted_until_its_loop_ended_counts_from_64_mib(field, rate,
 
 def test_growth_that_levelled_off_within_its_fit_is_warm_up():
     result = judge(two_fits([100 * min(epoch, 7) for epoch in range(12)], [700] * 15))
-    assert shares(result) == [("minor", "unknown", 100)]
+    assert (result.verdict, result.findings) == ("clean", [])
 
 
 def test_a_job_that_only_scores_gets_a_verdict():
@@ -116,14 +116,6 @@ def test_predictions_before_training_count_if_they_kept_much_for_good(rate, late
     assert judge([*predictions(range(0, 30 * rate, rate)), *samples([later] * 8)]).verdict == verdict
 
 
-def test_features_that_are_extracted_for_training_may_take_over_a_tenth():
-    found = inspection(holder(mib=10, reading="all"), phase=1, steps=(10, 26))
-    records = [*predictions(range(0, 300, 10)), found]
-    assert judge(records, memory_limit=GIB).verdict == "leak"
-    stop = Stop(process="", reason="memory", unwinds=False)
-    assert judge([*records, *samples([290] * 8), stop], memory_limit=GIB).verdict == "clean"
-
-
 @pytest.mark.parametrize(("ending", "verdict"), [("out_of_memory", "leak"), ("crashed", "inconclusive")])
 def test_a_kill_by_the_kernel_gets_the_rule_of_our_own_stop(ending, verdict):
     run = run_of(
@@ -132,10 +124,10 @@ def test_a_kill_by_the_kernel_gets_the_rule_of_our_own_stop(ending, verdict):
     assert assess_run(run, run.settings, End(time=0, ending=ending, status=137)).verdict == verdict
 
 
-@pytest.mark.parametrize(("limit", "verdict"), [(710, "leak"), (730, "clean")])
-def test_explained_growth_that_took_a_twentieth_of_an_exhausted_limit_is_a_leak(limit, verdict):
-    records = [*growing(), inspection(holder(reading="all")), Stop(process="", reason="memory", unwinds=False)]
-    assert judge(records, memory_limit=limit * MIB).verdict == verdict
+@pytest.mark.parametrize(("reading", "verdict"), [("nothing", "leak"), ("all", "clean")])
+def test_data_that_the_job_needs_is_no_leak_even_if_it_exhausts_the_limit(reading, verdict):
+    records = [*growing(), inspection(holder(reading=reading)), Stop(process="", reason="memory", unwinds=False)]
+    assert judge(records, memory_limit=710 * MIB).verdict == verdict
 
 
 def test_growth_of_another_resource_did_not_exhaust_a_gpu():
@@ -191,9 +183,14 @@ def test_an_epoch_that_outlasts_all_before_it_is_judged_by_its_steps():
     assert judge([*FLAT, *steps, *later]).findings == []
 
 
-def test_a_server_is_judged_by_the_second():
-    assert judge(by_step(range(30), phase=Phase(unit="second"))).findings[0].per == "second"
-    assert judge(by_step([0] * 3, phase=Phase(unit="second"))).reason.startswith("It served for only 3 s")
+@pytest.mark.parametrize(
+    ("mib", "reading", "verdict"),
+    [(1, None, "clean"), (10, None, "inconclusive"), (10, "nothing", "leak"), (10, "all", "clean")],
+)
+def test_the_clock_fails_only_growth_with_a_holder_that_nothing_reads(mib, reading, verdict):
+    records = by_step(range(0, 30 * mib, mib), phase=Phase(unit="second"))
+    found = [inspection(holder(mib=mib, reading=reading), steps=(10, 26))] if reading else []
+    assert judge([*records, *found]).verdict == verdict
 
 
 @pytest.mark.parametrize(("loops", "verdict"), [(6, "clean"), (1, "leak"), (2, "leak")])
@@ -209,7 +206,7 @@ def test_steps_between_fits_are_a_leak_only_if_a_loop_repeats_them(loops, verdic
     [
         (False, [], [], [], "The command ran no Python"),
         (False, [], [], samples([0] * 8), None),
-        (True, [], [], [], "No training was seen"),
+        (True, [], [], [], "The job was too short to judge"),
         (True, ["/usr/bin/python3"], [], [], "The command ran /usr/bin/python3, which cannot import fitguard"),
         (True, ["/usr/bin/python3"], [], samples([0] * 8), None),
         (True, ["/a", "/b"], ["/b"], samples([0] * 8), "The command ran /b, which"),

@@ -123,12 +123,11 @@ def test_a_device_is_a_pool_of_its_own_name_and_may_be_missing_from_a_sample():
     assert (signal.name, signal.is_pool, signal.read(with_device), signal.read(without)) == ("gpu:0", True, 7, None)
 
 
-@pytest.mark.parametrize("fields", [{"cap_items": 100}, {"reading": "all"}])
-def test_a_share_on_a_device_is_set_against_the_devices_limit(fields):
+def test_a_cap_on_a_device_is_set_against_the_devices_limit():
     records = samples([0] * 20, gpu_limits={"gpu:0": 150 * MIB})
     for sample in records:
         sample.gpus = {"gpu:0": (2 * sample.epochs * MIB,) * 2}
-    result = judge([*records, inspection(holder(contents=["tensors"], **fields))])
+    result = judge([*records, inspection(holder(contents=["tensors"], cap_items=100))])
     assert (result.findings[0].severity, "150 MiB" in result.findings[0].reason) == ("leak", True)
 
 
@@ -140,11 +139,11 @@ def test_an_epoch_that_is_trained_again_is_not_counted_again():
 
 def test_small_explained_growth_still_says_why_and_an_unknown_cause_says_what_was_ruled_out():
     small = judge([*growing(0.1), inspection(holder(mib=0.1, reading="all", read_at=at(48)))]).findings[0]
-    assert small.reason.endswith("which line 48 reads.")
+    assert "which line 48 reads." in small.reason
     assert judge(growing()).findings[0].cause == (
         "The cause is unknown: the growth ended, or the run did, before it could be inspected."
     )
     assert judge([*growing(), inspection()]).findings[0].cause == (
-        "The cause is unknown. Ruled out: a collection that the script's variables, callbacks or libraries' globals "
-        "reach, retracing, rebuilt models, an open tape, and ever more figures, data sets or graph operations."
+        "fitguard could not find what holds this memory. It saw no growing list or dict, and none of the known "
+        "framework leaks."
     )

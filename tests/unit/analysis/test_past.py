@@ -1,6 +1,7 @@
 """A run against its past: regressions, their parts, creep, and the memory to ask for."""
 
 import random
+from itertools import accumulate, pairwise
 
 import pytest
 from hypothesis import given
@@ -15,7 +16,7 @@ from fitguard.journal.records import Compared, History, Peak, Sample, Stop, Work
 from fitguard.reports.sections import Topic, lines_of
 from fitguard.settings.options import parse_settings
 from fitguard.sizes import GIB, MIB
-from traces import growing, report_of, run_of
+from traces import growing, report_of, rise, run_of
 
 
 def job(floor=500, model=100, epoch=200, workers=0, outside=0, gpu=0, **facts):
@@ -38,23 +39,27 @@ def past(peak, **fields):
     return PastRun(**usual | {"peak_bytes": peak * MIB, "sufficient_bytes": limit_for(peak * MIB)} | fields)
 
 
-@pytest.mark.parametrize(
-    ("part", "words"),
-    [
-        ("floor", "the floor after set-up"),
-        ("model", "the model and optimizer"),
-        ("epoch", "the peak within an epoch"),
-        ("workers", "workers"),
-        ("outside", "the peak before or after training"),
-        ("gpu", "the peak of gpu:0"),
-    ],
-)
-def test_a_regression_names_the_one_part_that_grew(part, words):
-    before = {"floor": 500, "model": 100, "epoch": 200, "workers": 50, "outside": 0, "gpu": 1000 * (part == "gpu")}
-    report = against(job(**before), job(**before | {part: before[part] + 300}))
+def by_lines(*sizes, first_line=1):
+    """A job whose lines take these many MiB, one after the other."""
+    levels = [MIB * level for level in accumulate(sizes, initial=0)]
+    rises = [
+        rise(low, high, first_line + index, f"data_{index} = load()")
+        for index, (low, high) in enumerate(pairwise(levels))
+    ]
+    return [*job()[:8], *rises, Peak(size=levels[-1], time=9, levels={"1": levels[-1]})]
+
+
+def test_a_regression_names_the_line_that_grew_even_if_the_lines_have_moved():
+    report = against(by_lines(500, 200), by_lines(500, 500, first_line=7))
     assert (report.exit_code, report.verdict, report.comparison.regressed) == (25, "clean", True)
-    [grew] = [line for line in lines_of(report, Topic.PAST, Topic.ENDING) if line.startswith("What grew")]
-    assert grew.startswith(f"What grew: {words}, by 300 MiB (") and ";" not in grew
+    [grew] = [line for line in lines_of(report, Topic.PAST) if line.startswith("What grew")]
+    assert grew == "What grew: train.py:8, by 300 MiB (200 MiB to 500 MiB)."
+
+
+def test_a_regression_names_the_device_that_grew():
+    report = against(job(gpu=1000), job(gpu=1300))
+    assert report.exit_code == 25
+    assert "What grew: gpu:0, by 300 MiB (1000 MiB to 1.27 GiB)." in lines_of(report, Topic.PAST)
 
 
 @pytest.mark.parametrize(
@@ -85,14 +90,13 @@ def test_what_differs_is_listed_and_what_is_alike_or_unknown_is_not():
 
 def test_a_baseline_that_does_not_know_its_model_or_packages_is_compared_without_them():
     comparison = against(job()[:-1], job(packages={"numpy": "2.0"})).comparison
-    assert comparison.differences == [] and [part.growth for part in comparison.parts] == [0] * 5
+    assert comparison.differences == [] and not comparison.regressed
 
 
-@given(st.lists(st.integers(0, 5000), min_size=5, max_size=5), st.integers(1, 9000))
-def test_the_parts_add_up_to_the_peak(sizes, peak):
-    *samples, _, workload = job(*sizes)
-    parts = footprint_of(run_of([*samples, workload, Peak(size=peak * MIB)])).parts
-    assert sum(parts.values()) == peak * MIB and min(parts.values()) >= 0
+@given(st.lists(st.integers(1, 5000), min_size=1, max_size=10))
+def test_the_lines_add_up_to_the_peak(sizes):
+    lines = footprint_of(run_of(by_lines(*sizes))).lines
+    assert sorted(line.bytes for line in lines) == sorted(size * MIB for size in sizes)
 
 
 @pytest.mark.parametrize(

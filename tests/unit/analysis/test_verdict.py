@@ -1,6 +1,6 @@
 import pytest
 
-from fitguard.journal.records import Fault, Sample, Stop
+from fitguard.journal.records import Fault, Sample, Stop, Workload
 from fitguard.sizes import KIB, MIB
 from traces import BASE, judge, report_of, samples
 
@@ -92,7 +92,8 @@ def test_open_files_that_pile_up_are_minor():
 
 def test_too_little_data_is_inconclusive_and_says_what_would_settle_it():
     assert "Train for longer" in judge(samples([0] * 4)).reason
-    assert "No training was seen" in judge([]).reason
+    assert "too short to judge" in judge([]).reason
+    assert "No training was seen" in judge([Workload(facts={"expects_model": True})]).reason
 
 
 def test_missing_samples_are_never_clean_but_do_not_excuse_a_leak():

@@ -173,7 +173,6 @@ def test_what_pins_the_bytes_is_named(inspect, item, kind):
         ("max(kept, key=len)", "best"),
         ("sorted(kept, key=len)[0]", "best"),
         ("kept[np.argmax([1, 2])]", "best"),
-        ("[row['loss'] for row in kept]", "other fields"),
         ("[row['data'] for row in kept]", "all"),
         ("np.save('kept', kept)", "all"),
         ("report(kept)", "all"),

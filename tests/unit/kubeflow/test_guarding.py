@@ -37,7 +37,9 @@ def test_it_is_the_same_component_with_two_more_outputs(component):
     before = component.component_spec
     command = list(before.implementation.container.command)
     after = guard(component, strict=True).component_spec
-    assert (after.name, after.inputs) == (before.name, before.inputs)
+    theirs = {name: spec for name, spec in after.inputs.items() if not name.startswith("fitguard_")}
+    assert (after.name, theirs) == (before.name, before.inputs or {})
+    assert all(spec.optional for name, spec in after.inputs.items() if name not in theirs)
     assert list(after.outputs) == [*before.outputs, "fitguard_verdict", "fitguard_report"]
     wrapped = after.implementation.container
     assert (wrapped.image, wrapped.args) == ("team/train:1", before.implementation.container.args)

@@ -1,12 +1,15 @@
+import json
 import shutil
 from importlib import import_module
+from typing import Optional
 
 import pytest
 import yaml
 from kfp import compiler, dsl
 
 from fitguard.errors import UsageError
-from fitguard.kubeflow import add_training, train
+from fitguard.kubeflow import add_training, guard, train
+from fitguard.kubeflow.placeholders import with_values
 from fitguard.kubeflow.project import prepare_project
 
 
@@ -102,3 +105,50 @@ def test_a_project_past_the_limit_is_not_copied(tmp_path):
         sparse.truncate(2**31)
     with pytest.raises(UsageError, match="too large"):
         prepare(tmp_path, code=str(tmp_path / "code"))
+
+
+def test_a_second_try_gets_the_size_that_the_first_hands_over_and_only_if_asked_for(tmp_path):
+    @dsl.pipeline
+    def plain():
+        add_training(source="pass", memory="500Mi")
+
+    @dsl.pipeline
+    def retrying():
+        add_training(source="pass", memory="500Mi", retry_memory="2Gi")
+
+    assert set(compiled(plain, tmp_path)[0]["root"]["dag"]["tasks"]) == {"train", "gate"}
+    executors = compiled(retrying, tmp_path)[0]["deploymentSpec"]["executors"]
+    first, second = (executors[name]["container"]["resources"] for name in ("exec-train", "exec-train-2"))
+    assert first["resourceMemoryLimit"] == "512000Ki"
+    assert "train-retry_with" in second["resourceMemoryLimit"] == second["resourceMemoryRequest"]
+
+
+def test_a_resource_that_is_a_parameter_does_not_overwrite_the_given_limit(tmp_path):
+    @dsl.pipeline
+    def pipeline(size: str):
+        add_training(source="pass", memory=size, memory_limit="2GiB")
+
+    given = compiled(pipeline, tmp_path)[0]["root"]["dag"]["tasks"]["train"]["inputs"]["parameters"]
+    assert given["chosen_limit"]["runtimeValue"]["constant"] == "2GiB"
+
+
+def test_the_gate_of_a_guarded_component_installs_nothing_and_its_parameters_are_optional():
+    @dsl.component(base_image="team/train:1", install_kfp_package=False)
+    def own():
+        pass
+
+    @dsl.pipeline(pipeline_config=dsl.PipelineConfig(workspace=dsl.WorkspaceConfig(size="1Gi")))
+    def pipeline(experiment: Optional[str] = None):  # noqa: UP045 (KFP reads no other spelling)
+        add_training(guard(own, experiment=experiment, output=dsl.WORKSPACE_PATH_PLACEHOLDER))
+
+    pipeline_spec = pipeline.pipeline_spec
+    assert "pip" not in " ".join(pipeline_spec.deployment_spec["executors"]["exec-gate"]["container"]["command"])
+    inputs = pipeline_spec.components["comp-own"].input_definitions.parameters
+    assert inputs["fitguard_option_experiment"].is_optional and "fitguard_option_output" in inputs
+
+
+def test_placeholders_that_a_backend_leaves_are_filled_in_the_pod(monkeypatch):
+    given = json.dumps({"inputs": {"parameterValues": {"pipelinechannel--rate": 0.5}}})
+    monkeypatch.setattr("sys.argv", ["executor", "--executor_input", given])
+    text = "{{$.inputs.parameters['pipelinechannel--rate']}} {{$.pipeline_job_uuid}}"
+    assert with_values(text, {"kfp_run_id": "night-1"}) == "0.5 night-1"

@@ -17,6 +17,13 @@ from tensorflow.keras.callbacks import ModelCheckpoint as Saver
 data = tf.data.Dataset.range(9)
 """
 STEPS = "for e in range(9):\n    for b in data:\n        m.train_on_batch("
+SUMMING = "total = 0\nfor x in loader:\n    loss = criterion(model(x))\n    loss.backward()\n    "
+LIGHTNING = """\
+class Net(Module):
+    def __init__(self):
+        self.outputs = []
+    def training_step(self, batch):
+        self.outputs.append(self(batch))"""
 
 
 @pytest.fixture
@@ -36,6 +43,13 @@ def check(tmp_path):
         ("tf.train.CheckpointManager(c, 'd', max_to_keep=3)\n'Saver(max_to_keep=3)'", []),
         ("m.fit(data, epochs=5)\ngc.collect()", ["late-collection"]),
         ("gc.collect()\nm.fit(data, epochs=5)", []),
+        (SUMMING + "total += loss", ["kept-graphs"]),
+        (SUMMING + "total += loss.item()", []),
+        (SUMMING + "total += loss\ntotal.backward()", []),
+        (LIGHTNING, ["uncleared-outputs"]),
+        (LIGHTNING + "\n    def on_train_epoch_end(self):\n        self.outputs.clear()", []),
+        ("import jax\nfor e in es:\n    for b in bs:\n        jax.jit(lambda w: w - b)(w)", ["recompilation"]),
+        ("import jax\nfor rate in rates:\n    step = jax.jit(lambda w: w - rate)", []),
         ("more = data.repeat()\nmore.batch(2).cache()", ["cache-after-repeat"]),
         ("data.shuffle(9).cache()", ["cache-after-randomness"]),
         ("data.map(lambda x: tf.image.random_flip_left_right(x)).cache()", ["cache-after-randomness"]),

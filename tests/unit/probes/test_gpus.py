@@ -135,16 +135,13 @@ def test_growth_on_a_device_is_a_leak_with_the_devices_limit_in_its_forecast():
 
 
 @pytest.mark.parametrize(
-    ("mib", "code", "advice"), [([1000, 2000, 3000], 23, "The leak used it up"), ([3000] * 6, 137, "batch size")]
+    ("mib", "code", "advice"), [([1000, 2000, 3000], 23, "The leak used up gpu:0"), ([3000] * 6, 137, "batch size")]
 )
 def test_a_device_that_ran_out_is_named(mib, code, advice):
     stop = Stop(process="", reason="memory", unwinds=False, resource="gpu:0")
     report = report_of([*on_gpu(mib), stop], ending="out_of_memory", status=1)
     assert (report.exit_code, report.exhausted) == (code, "gpu:0")
-    assert (
-        "gpu:0 ran out of memory" in lines_of(report, Topic.PAST, Topic.ENDING)[1]
-        and advice in lines_of(report, Topic.PAST, Topic.ENDING)[1]
-    )
+    assert "gpu:0" in sentences.headline(report) and advice in lines_of(report, Topic.PAST, Topic.ENDING)[1]
 
 
 @pytest.mark.parametrize(

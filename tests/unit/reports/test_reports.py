@@ -29,8 +29,8 @@ def test_an_unknown_cause_is_called_that_with_what_was_ruled_out():
     looked = Inspection(process="1", epochs=(3, 8), steps=(0, 0))
     [finding] = report_of([*samples(STEADY), looked]).findings
     assert (finding.kind, finding.locations, finding.holder) == ("unknown", [], None)
-    assert "Ruled out" in finding.cause
-    assert "Ruled out" not in report_of(samples(STEADY)).findings[0].cause
+    assert "It saw no" in finding.cause
+    assert "It saw no" not in report_of(samples(STEADY)).findings[0].cause
 
 
 def test_memory_taken_under_memray_never_sways_the_verdict():

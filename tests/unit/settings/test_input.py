@@ -18,6 +18,7 @@ from fitguard.sizes import GIB, KIB, MIB, format_size, parse_size
         ("1.5Gi", 3 * GIB // 2),
         ("2\N{NO-BREAK SPACE}GB", 2 * 10**9),
         ("10kb", 10_000),
+        ("1e3", 1000),
         ("0", 0),
         (4096, 4096),
     ],
@@ -26,7 +27,7 @@ def test_sizes_as_people_type_them(text, size):
     assert parse_size(text, "size") == size
 
 
-@pytest.mark.parametrize("text", ["lots", "-1M", "1,5G", "1 banana", "1 mbit", "MiB", "1e3", "nan", "9" * 5000])
+@pytest.mark.parametrize("text", ["lots", "-1M", "1,5G", "1 banana", "1 mbit", "MiB", "nan", "9" * 5000])
 def test_what_is_not_a_size_is_refused_by_name(text):
     with pytest.raises(UsageError, match=r"tolerance: .* is not a size"):
         parse_size(text, "tolerance")
