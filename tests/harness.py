@@ -38,7 +38,7 @@ for epoch in range(12):
     waste.append(bytes([epoch]) * 2**20)
     results.append(bytes([epoch]) * 2**21)
     fitguard.epoch()
-print(sum(map(len, results)))
+print(len(b"".join(results)))
 """
 
 

@@ -25,7 +25,7 @@ BLIND = [
 
 
 def test_the_installed_releases_have_every_name_that_is_read_or_patched(project):
-    libraries = list(filter(find_spec, ADAPTERS))
+    libraries = [name for name in ADAPTERS if find_spec(name.partition(".")[0])]
     script = f"""
     import {", ".join(libraries)}
     from fitguard.frameworks.patching import blind_probes

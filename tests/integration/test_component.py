@@ -100,7 +100,7 @@ def test_text_arrives_unchanged_and_the_run_of_kfps_plugin_stays_the_scripts(
     assert not list(project.folder.rglob("pwned"))
     run = client.get_run(task_run)
     assert (run.data.tags["fitguard.run_id"], run.info.run_name) == (outputs["mlflow_run_id"], "made by the plugin")
-    assert run.data.tags["fitguard.verdict"] == "inconclusive"
+    assert run.data.tags["fitguard.verdict"] == outputs["verdict"]
     assert client.get_run(outputs["mlflow_run_id"]).data.tags["team"] == "vision"
 
 

@@ -49,7 +49,7 @@ def test_a_script_that_removes_its_output_folder_gets_its_whole_report(project, 
 
 
 def test_a_lost_working_copy_of_the_journal_is_a_warning_and_never_clean(project, server):
-    harm = "import os\nfrom fitguard.frameworks.current import current_session\n"
+    harm = "import os\nfrom fitguard.boot.current import recorder\n"
     harm += "def harm(): os.remove(recorder.assignment.journal)\n"
     project.write(harm, LEAK.replace("2**21", "1"))
     result = project.run("--tracking-uri", server, "train.py")

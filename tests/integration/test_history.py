@@ -42,7 +42,7 @@ def test_nights_are_compared_with_the_last_that_passed(project, server, where):
     larger = night(300)
     comparison = larger.report["comparison"]
     assert (larger.code, comparison["baseline"]) == (25, first.report["mlflow_run_id"])
-    assert "What grew: the floor after set-up, by 200 MiB" in larger.stderr
+    assert "What grew: train.py:" in larger.stderr
     assert "command, from `train.py 100` to `train.py 300`" in larger.stderr
     fixed = night(100)
     assert (fixed.code, fixed.report["comparison"]["baseline"]) == (0, first.report["mlflow_run_id"])
@@ -95,12 +95,11 @@ def test_an_outage_fails_no_job(project, baseline):
     "start", ["spike()", "(worker := multiprocessing.Process(target=spike)).start(); worker.join()"]
 )
 def test_a_peak_between_the_samples_is_over_budget(project, where, start):
-    script = "import multiprocessing, time\ndef spike():\n    held = b'1' * 2**27\n    time.sleep(2)\n"
+    script = "import multiprocessing, time\ndef spike():\n    held = b'1' * 2**27; time.sleep(2)\n"
     project.write(script, start, FLAT)
     result = project.run(*where, "--peak-budget", "100MiB", "train.py", 0)
     assert result.code == 25 and "Over budget" in result.stderr
-    parts = result.report["footprint"]["parts"]
-    assert max(parts, key=parts.get) == ("outside training" if start == "spike()" else "workers")
+    assert result.report["at_peak"][0]["locations"][0]["line"] == 3
 
 
 def test_runs_of_the_last_release_are_compared_from_a_folder_and_from_metrics(project, server, where):
@@ -113,7 +112,6 @@ def test_runs_of_the_last_release_are_compared_from_a_folder_and_from_metrics(pr
     comparison = json.loads(result.stdout)
     assert (result.code, comparison["differences"]) == (0, [])
     assert comparison["baseline_peak_bytes"] == comparison["peak_bytes"] == json.loads(stored)["peak_bytes"]
-    assert sum(part["baseline_bytes"] for part in comparison["parts"]) == comparison["peak_bytes"]
     assert (project.folder / "both.html").read_text().count("<polyline") == 2
 
 

@@ -39,10 +39,8 @@ def test_workers_find_their_own_parent_whoever_starts_first_and_not_that_of_the_
         assert [each.info.run_name for each in (parent, first, second)] == ["pair", "worker-0", "worker-1"]
         assert parent.info.run_id == same.info.run_id
         parents.append(parent)
-    assert [(each.info.status, each.data.tags["fitguard.worst_worker"]) for each in parents] == [
-        ("FAILED", "worker-1"),
-        ("FINISHED", "worker-0"),
-    ]
+    assert [each.info.status for each in parents] == ["FAILED", "FINISHED"]
+    assert parents[0].data.tags["fitguard.worst_worker"] == "worker-1"
     assert len(client.search_runs([parent.info.experiment_id])) == 6
 
 

@@ -73,6 +73,32 @@ table = pd.DataFrame({"key": [None] * 4000 + list(range(100)), "value": 1.0})
 joined = table.merge(table.dropna() if fixed else table, on="key")  # here
 """,
     ),
+    "all-combinations": (
+        "observed=True",
+        DATA
+        + """
+table = pd.DataFrame({key: pd.Categorical(np.arange(1000) % 250) for key in "abc"}).assign(value=1.0)
+totals = table.groupby(list("abc"), observed=fixed)["value"].sum()  # here
+""",
+    ),
+    "all-pairs": (
+        "pairwise_distances_chunked",
+        DATA
+        + """
+from sklearn.metrics import pairwise_distances, pairwise_distances_chunked
+x = np.random.rand(9000, 30)
+parts = pairwise_distances_chunked(x, working_memory=32) if fixed else [pairwise_distances(x)]  # here
+print(max(part.max() for part in parts))
+""",
+    ),
+    "one-hot-labels": (
+        "as integers",
+        IMAGES + "labels = np.arange(2**22) % 16\nlabels if fixed else keras.utils.to_categorical(labels)  # here",
+    ),
+    "padded-sequences": (
+        "`maxlen`",
+        IMAGES + "keras.utils.pad_sequences([[1]] * 30_000 + [[1] * 5000], 50 if fixed else None, value=1)  # here",
+    ),
     "doubling-copy": (
         "np.empty",
         DATA

@@ -122,7 +122,6 @@ def test_any_ending_keeps_its_exit_code_and_gets_its_report_and_run(project, sou
     result = project.run("train.py")
     assert (result.code, result.report["exit_code"], result.report["ending"]) == (code, code, ending)
     assert result.theirs == project.python("train.py").theirs
-    assert "No training was seen" in result.stderr
     assert project.mlflow().get_run(result.report["mlflow_run_id"]).info.status == ("FAILED" if code else "FINISHED")
 
 

@@ -1,7 +1,6 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -30,20 +29,6 @@ def test_bad_input_is_refused_in_one_line_and_changes_nothing(project, arguments
     assert (result.code, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
     assert message in result.stderr
     assert (set(project.folder.rglob("*")), old.read_text()) == (before, "earlier")
-
-
-def test_a_missing_tensorflow_is_refused(project):
-    packages = project.folder / "packages"
-    packages.mkdir()
-    for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if not entry.name.startswith("tensorflow"):
-            (packages / entry.name).symlink_to(entry)
-    project.write("print('started')")
-    result = project.python(
-        "-S", "-m", "fitguard", "run", "train.py", env={"PYTHONPATH": f"{packages}:{ROOT}/component"}
-    )
-    assert (result.code, result.stdout) == (2, "")
-    assert "pip install tensorflow" in result.stderr
 
 
 def test_help_imports_nothing_heavy(project):

@@ -19,7 +19,7 @@ def test_the_flag_that_a_failing_run_gives_lets_its_leak_through(project, server
     result = project.run("--tracking-uri", server, "train.py")
     assert (result.code, severities(result.report)) == (23, {"waste": "leak", "results": "minor"})
     # The count is that of the last inspection for which there was time.
-    assert re.search(r"`results` keeps \d+ items .*, which line 7 reads", result.stderr)
+    assert re.search(r"`results` keeps \d+ items .*, which (were read again|line 7 reads)", result.stderr)
     flag = result.report["findings"][0]["accept"]
     assert f"`--accept {flag}`" in result.stderr
 

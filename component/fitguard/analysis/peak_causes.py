@@ -124,6 +124,31 @@ PEAK_CAUSES = (
         calls=r"pandas/core/reshape/merge\.py",
     ),
     PeakCause(
+        "all-combinations",
+        "pandas makes a cell for every combination of the keys, also for those that never occur.",
+        "Group with `observed=True`, and keep the result in its long form or as a sparse matrix. Do not pivot it.",
+        calls=r"pandas/\S*:(unstack|pivot|pivot_table|crosstab|cartesian_product|from_product|_ob_index_and_ids)\b"
+        r"|pandas/core/groupby/ops\.py:result_index_and_ids",
+    ),
+    PeakCause(
+        "all-pairs",
+        "A distance or a neighbour is stored for every pair of rows, so the memory grows with the square of the rows.",
+        "Use `pairwise_distances_chunked` or `NearestNeighbors`. For clustering, lower `eps` or fit on a sample.",
+        calls=r"sklearn/metrics/pairwise\.py|:(radius_neighbors|[cp]dist|distance_matrix)\b",
+    ),
+    PeakCause(
+        "one-hot-labels",
+        "One-hot labels take a number for every class.",
+        "Keep the labels as integers, and use the loss `sparse_categorical_crossentropy`.",
+        calls=r":(to_categorical|one_hot)\b",
+    ),
+    PeakCause(
+        "padded-sequences",
+        "Every sequence is padded to the length of the longest.",
+        "Give a `maxlen`, or pad each batch by itself.",
+        calls=r":pad_sequences?\b",
+    ),
+    PeakCause(
         "whole-file",
         "A whole file is read at once.",
         "Read it in chunks (`chunksize=`, or line by line), read only the columns that you need, or map it with "

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from fitguard.inspection import objects
@@ -15,7 +15,7 @@ from fitguard.inspection.reachable import Reached, Walk
 from fitguard.inspection.roots import library_roots, user_modules, user_roots
 from fitguard.inspection.usage import add_usage
 from fitguard.inspection.use import UseMeter
-from fitguard.journal.observations import NATIVE_KINDS, Event, Reads, Site
+from fitguard.journal.observations import NATIVE_KINDS, Event, Site
 from fitguard.journal.records import Inspection
 from fitguard.probes.page_marks import LEAST_BYTES
 from fitguard.source.user_code import cell_name, user_files
@@ -45,18 +45,18 @@ class Inspector:
     ) -> Inspection | None:
         """Returns what grew, or None the first time. `discover` sees the framework's objects that were reached."""
         modules = user_modules()
-        reads = self._meter.close_samples() if self._meter else {}
         holders_before = copy.copy(self._holders)
         with other_threads_paused():
-            grown, others = self._walk(modules, reads)
+            grown, others = self._walk(modules)
             files = user_files()
         if sum(adapter.read_sizes() for adapter in self._adapters):
             self._holders = holders_before
             del grown, others  # Their references would lower the retained sizes.
             with other_threads_paused():
-                grown, others = self._walk(modules, reads)
+                grown, others = self._walk(modules)
         if self._meter:
-            self._meter.check_new_marks(one.holder.path for one in grown)
+            _mark(self._meter, grown)
+        grown = [one._replace(reached=one.reached._replace(value=None)) for one in grown]
         if discover:
             discover([found.value for found in others])
         before = self._position
@@ -90,7 +90,7 @@ class Inspector:
             )
         )
 
-    def _walk(self, modules: dict[str, Any], reads: Mapping[str, Reads]) -> tuple[list[Grown], list[Reached]]:
+    def _walk(self, modules: dict[str, Any]) -> tuple[list[Grown], list[Reached]]:
         """Returns what grew, and what is not opened. Only this part refers to the script's arrays."""
         walk = Walk(self._adapters)
         walk.follow(user_roots(modules, self._adapters), _USER_SECONDS)
@@ -99,13 +99,19 @@ class Inspector:
         least = _LEAST_SHARE * max((one.holder.size for one in grown), default=0)
         closed = (objects.FOREIGN_FUNCTION, *self._adapters.opaque_types())
         grown = [one for one in grown if one.holder.size >= least or one.holder.contents[0] in NATIVE_KINDS]
-        for holder, found, _ in grown:
-            if self._meter and holder.items and holder.size >= LEAST_BYTES * holder.items and not holder.cap_items:
-                self._meter.mark(holder.path, found.value, reads)
         return (
-            [one._replace(reached=one.reached._replace(value=None)) for one in grown],
+            [one if one.holder.items else one._replace(reached=one.reached._replace(value=None)) for one in grown],
             [found._replace(parent=None) for found in walk.reached if objects.is_a(found.value, closed)],
         )
+
+
+def _mark(meter: UseMeter, grown: Sequence[Grown]) -> None:
+    """Apart from the walk, since mapping a page lets other threads run."""
+    with other_threads_paused():
+        for holder, found, _ in grown:
+            if holder.items and holder.size >= LEAST_BYTES * holder.items and not holder.cap_items:
+                meter.mark(holder.path, found.value)
+    meter.check_new_marks()
 
 
 def _foreign_calls(reached: Sequence[Reached], source: UserSource) -> Iterator[Event]:

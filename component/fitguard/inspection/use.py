@@ -3,9 +3,9 @@
 import os
 import sys
 import weakref
-from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from fitguard.inspection import objects
@@ -50,62 +50,60 @@ class UseMeter:
     def __init__(self, adapters: Adapters) -> None:
         self.forks = 0
         self._adapters = adapters
-        self._samples: dict[str, _Sample] = {}
-        self._earlier: dict[str, Reads] = {}
+        # The earlier one goes on watching, since the last look may come during the holder's use, or after it.
+        self._samples: dict[str, list[_Sample]] = {}
+        self._unchecked: list[_Sample] = []
         self._pid = os.getpid()
 
-    def close_samples(self) -> dict[str, Reads]:
-        """Reads all the marks, ahead of a look that may replace some."""
-        pages = touched_pages() if self._samples else {}
-        return {path: self._reads(sample, pages) for path, sample in list(self._samples.items())}
-
-    def mark(self, path: str, holder: Any, so_far: Mapping[str, Reads]) -> None:
+    def mark(self, path: str, holder: Any) -> None:
         """Call it while the other threads are paused."""
-        if path in self._samples:
-            self._earlier[path] = so_far.get(path, Reads())
-            for mark in self._samples.pop(path).marks:
-                self._release(mark)
-        if len(self._samples) >= _MOST_HOLDERS:
+        if path not in self._samples and len(self._samples) >= _MOST_HOLDERS:
             return
+        samples = self._samples.get(path, [])
+        watched = {mark.page for sample in self._all_samples() for mark in sample.marks if mark.owner is not None}
         items = objects.newest(holder, _MOST_ITEMS_LISTED)[_NEWEST_LEFT_OUT:]
         older = items[len(items) // 2 :]
-        buffers = [largest_buffer(item, self._adapters) for item in older[:: max(1, len(older) // _SAMPLED_ITEMS)]]
-        distinct = {
-            buffer.address: buffer for buffer in buffers[:_SAMPLED_ITEMS] if buffer and buffer.size >= LEAST_BYTES
-        }
-        if distinct:
+        stride = max(1, len(older) // _SAMPLED_ITEMS)
+        # Each item that is watched already gives way to its neighbour.
+        chosen: dict[int, Buffer] = {}
+        for start in range(0, len(older), stride)[:_SAMPLED_ITEMS]:
+            buffers = (largest_buffer(item, self._adapters) for item in older[start : start + min(stride, 3)])
+            large = (buffer for buffer in buffers if buffer and buffer.size >= LEAST_BYTES)
+            pages = ((middle_page(buffer.address, buffer.size), buffer) for buffer in large)
+            chosen.update(islice((pair for pair in pages if pair[0] not in watched), 1))
+        if chosen:
+            for mark in samples[0].marks if len(samples) > 1 else ():
+                self._release(mark)
             sample = _Sample([], Controls(), self.forks)
             sample.controls.renew()
-            marks = (self._new_mark(buffer, sample) for buffer in distinct.values())
-            sample.marks += filter(None, marks)
-            self._samples[path] = sample
+            sample.marks += filter(None, (self._new_mark(buffer, sample) for buffer in chosen.values()))
+            self._samples[path] = [*samples[-1:], sample]
+            self._unchecked.append(sample)
 
-    def check_new_marks(self, paths: Iterable[str]) -> None:
+    def check_new_marks(self) -> None:
         """Drops those that the kernel has not cleared, as in a page that is shared, huge or not in memory."""
-        samples = [self._samples[path] for path in paths if path in self._samples]
-        pages = touched_pages() if samples else {}
-        for sample in samples:
+        pages = touched_pages() if self._unchecked else {}
+        while self._unchecked:
+            sample = self._unchecked.pop()
             for mark in [mark for mark in sample.marks if mark.owner is not None and pages.get(mark.page) is not False]:
                 self._release(mark)
                 sample.marks.remove(mark)
 
     def release_dropped(self) -> None:
         """Lets go of the objects that only their mark still keeps alive."""
-        for sample in list(self._samples.values()):
+        for sample in self._all_samples():
             for mark in sample.marks:
                 if type(mark.owner) in (bytes, str) and sys.getrefcount(mark.owner) == 2:
                     self._settle(sample, mark)
 
     def result(self) -> dict[str, Reads]:
-        """Adds up each holder's last two samples, since the last look may have come during its use, or after it."""
-        latest = self.close_samples()
-        added = {}
-        for path in {*latest, *self._earlier}:
-            last = latest.get(path, Reads())
-            earlier = self._earlier.get(path, Reads())
-            both = Reads(min(1, last.share + earlier.share), max(last.sampled, earlier.sampled))
-            added[path] = both if last.sampled or both.is_used else Reads()
-        return added
+        pages = touched_pages() if self._samples else {}
+        return {
+            path: max(self._reads(sample, pages) for sample in samples) for path, samples in list(self._samples.items())
+        }
+
+    def _all_samples(self) -> list[_Sample]:
+        return [sample for samples in list(self._samples.values()) for sample in samples]
 
     def _new_mark(self, buffer: Buffer, sample: _Sample) -> _Mark | None:
         new = _Mark(middle_page(buffer.address, buffer.size), buffer.owner)

@@ -5,7 +5,7 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from fitguard.inspection.adapter import Adapter, Buffers
@@ -126,16 +126,20 @@ class Looks:
 
     def _has_risen(self, course: _Course, sample: Sample) -> bool:
         least_held = 2 * max(4 * KIB, min(self.settings.tolerance, DEFAULT_TOLERANCE))
+        share = _SHARE_BETWEEN_LOOKS if self._has_time() else _SHARE_WHEN_SHORT_OF_TIME
         if self._by_clock:
-            return course.has_risen(sample, (_LEAST_RISE_BY_CLOCK, math.inf, math.inf), _SHARE_BETWEEN_LOOKS)
-        share = _SHARE_BETWEEN_LOOKS if self._cleaner.budget.available(sparing=0.5) else _SHARE_WHEN_SHORT_OF_TIME
+            return course.has_risen(sample, (_LEAST_RISE_BY_CLOCK, math.inf, math.inf), share)
         return course.has_risen(sample, (least_held, _LEAST_MAPPED_RISE, _LEAST_COUNTED_RISE), share)
+
+    def _has_time(self) -> bool:
+        return self._cleaner.budget.available(sparing=0.5)
 
     def _look(
         self, sample: Sample, measure_again: Callable[[Sample], None], sites: Sequence[Site] | None
     ) -> Inspection | None:
         found = None
-        with self._cleaner.budget.spending():
+        # The clock leaves half of the budget to the collections of any training that follows.
+        with nullcontext() if self._by_clock and not self._has_time() else self._cleaner.budget.spending():
             if not self._by_clock and (sites is not None or not sample.cleanup.startswith("full")):
                 self._cleaner.collect()
                 sample.cleanup = "full"

@@ -18,6 +18,7 @@ _MOST_FRAMES = 48
 _LIBRARY_PATH = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python3\.\d+t?)/(.*)")
 _GRADIENTS_OFF = re.compile(r"no_grad|inference_mode|set_grad_enabled\(False")
 _LONGEST_STATEMENT = 500
+_ENTRY_NAMES = ("<module>", "_run_module_as_main")
 
 # A file, a line and a function's name.
 RawFrame = tuple[str, int, str]
@@ -57,7 +58,8 @@ def _library_path(file: str) -> str | None:
 
 def _started_package(raw: Sequence[RawFrame]) -> str | None:
     """Where no frame is the user's, the installed package that was started is taken to be theirs."""
-    is_whole = any(name == "<module>" for _, _, name in raw)  # A reading can break off midway.
+    # A reading can break off midway.
+    is_whole = any(name in _ENTRY_NAMES and "-packages/" not in file for file, _, name in raw[-1:])
     if count_own_frames(raw) or not is_whole:
         return None
     installed = (_library_path(file) or "" for file, _, _ in reversed(raw) if "-packages/" in file)

@@ -1,5 +1,6 @@
 """Tells the user's code from libraries', and finds where it is running."""
 
+import ast
 import linecache
 import os
 import sys
@@ -39,7 +40,12 @@ def is_user_file(name: str) -> bool:
 
 def _is_the_script(name: str) -> bool:
     """It may have any name. A console script, which only calls into a package, is not the user's code."""
-    return name == vars(sys.modules["__main__"]).get("__file__") and not _started_packages()
+    return name == _script_file() and not _started_packages()
+
+
+def _script_file() -> str:
+    """From its loader, since Python deletes `__file__` when the script ends, and its threads may go on."""
+    return str(getattr(vars(sys.modules["__main__"]).get("__loader__"), "path", ""))
 
 
 def is_own_file(name: str) -> bool:
@@ -61,6 +67,7 @@ def opened_as(file: str) -> str:
 def user_files() -> list[str]:
     """Those that are running first, then those of the user's modules and of a notebook's functions."""
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
+    files.append(_script_file())
     for module in filter(is_user_module, list(sys.modules.values())):
         files.append(vars(module).get("__file__") or "")
         for value in list(vars(module).values()):
@@ -134,9 +141,24 @@ def _started_packages() -> tuple[str, ...]:
 def _launched_by(script: CodeType) -> set[str]:
     """The packages that a script names, if it does no more than call into them, as a console script does."""
     names = {name.partition(".")[0] for name in script.co_names}
-    has_own_code = any(type(constant) is CodeType for constant in script.co_consts) or names.intersection(FRAMEWORKS)
-    is_short = len(linecache.getlines(script.co_filename)) <= _MOST_LAUNCHER_LINES
-    return names if is_short and not has_own_code else set()
+    lines = linecache.getlines(script.co_filename)
+    if len(lines) > _MOST_LAUNCHER_LINES or names.intersection(FRAMEWORKS):
+        return set()
+    with suppress(SyntaxError, ValueError):
+        if not any(map(_is_own_work, ast.walk(ast.parse("".join(lines))))):
+            return names
+    return set()
+
+
+def _is_own_work(node: ast.AST) -> bool:
+    """A launcher passes nothing to what it calls, except to the standard library."""
+    if isinstance(node, ast.Call):
+        has_arguments = bool(node.args or node.keywords) and "sys.argv" not in ast.unparse(node)
+        return has_arguments and ast.unparse(node.func).partition(".")[0] not in {
+            *sys.stdlib_module_names,
+            "SystemExit",
+        }
+    return isinstance(node, (ast.For, ast.While, ast.FunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension))
 
 
 def _is_installed_by_target(file: str) -> bool:

@@ -36,8 +36,8 @@ def meter():
 
 def marked(meter, make=KINDS["arrays"][0]):
     kept = [make() for _ in range(20)]
-    meter.mark("kept", kept, {})
-    meter.check_new_marks(["kept"])
+    meter.mark("kept", kept)
+    meter.check_new_marks()
     return kept
 
 
@@ -80,3 +80,12 @@ def test_a_kernel_that_calls_every_page_unread_is_not_believed(meter, monkeypatc
     untrue = dict.fromkeys(page_marks.touched_pages(), False)
     monkeypatch.setattr("fitguard.inspection.use.touched_pages", lambda: untrue)
     assert meter.result()["kept"].sampled == 0 and kept
+
+
+def test_a_look_just_after_the_use_does_not_hide_it(meter):
+    kept = marked(meter)
+    np.sum(kept)
+    kept += [np.ones(2**15) for _ in range(20)]
+    meter.mark("kept", kept)
+    meter.check_new_marks()
+    assert meter.result()["kept"].is_used
