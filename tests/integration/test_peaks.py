@@ -197,7 +197,7 @@ def test_the_line_survives_a_kill_of_the_whole_job(project):
 def test_a_memory_error_is_out_of_memory_with_its_line_and_size(project):
     project.write("import numpy as np\nx = np.ones(2**47)")
     result = project.run("train.py")
-    assert (result.code, result.report["ending"]) == (137, "out_of_memory")
+    assert (result.code, result.report["ending"]) == (1, "out_of_memory")
     assert any(line.startswith("fitguard: Out of memory: train.py:2 asked for") for line in result.ours)
 
 

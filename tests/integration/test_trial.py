@@ -12,7 +12,7 @@ def keep(when, size):
     if sys.argv[1] == when:
         kept.append(np.ones(size))  # here
 log = keras.callbacks.LambdaCallback(
-    on_train_batch_end=lambda *_: keep("step", 2**13), on_epoch_end=lambda *_: keep("epoch", 2**22)
+    on_train_batch_end=lambda *_, **__: keep("step", 2**13), on_epoch_end=lambda *_: keep("epoch", 2**22)
 )
 data = tf.data.Dataset.from_tensors((x, y)).repeat()
 saver = keras.callbacks.ModelCheckpoint("last.keras")

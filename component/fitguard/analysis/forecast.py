@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from fitguard.analysis.evidence import MIN_EPOCHS
 from fitguard.analysis.findings import Finding
 from fitguard.analysis.live import Judgement
 from fitguard.analysis.run import Run
@@ -50,11 +51,15 @@ class _Course(NamedTuple):
     # What each step adds within an epoch, and what of that is still there after it.
     bytes_per_step: float
     kept_per_step: float
+    # What the end of an epoch adds, where its steps add nothing. A few such epochs look like a rise with the steps.
+    kept_per_epoch: float
 
 
 def has_seen_enough(run: Run, judgement: Judgement, share_of_time: float) -> bool:
     if judgement.confirmed:
-        return run.epochs >= _EPOCHS_FOR_A_LEAK or share_of_time > 0.5
+        course = _course(run)
+        needed = _EPOCHS_FOR_A_LEAK if course and course.kept_per_step else MIN_EPOCHS
+        return run.epochs >= needed or share_of_time > 0.5
     is_flat = judgement.assessment.verdict == Verdict.CLEAN and not judgement.assessment.findings
     return is_flat and run.plan is not None and run.plan.is_shortened and run.epochs >= _EPOCHS_FOR_CLEAN
 
@@ -115,7 +120,9 @@ def _course(run: Run) -> _Course | None:
     is_kept = not kept or median(kept) > per_step / 2
     times = [(last.time - first.time) / (last.steps - first.steps) for first, last in spans]
     whole = (series.last.time - (series.began or 0)) / series.last.steps
-    return _Course(series.last_epoch_steps or series.last.steps, median(times or [whole]), per_step, per_step * is_kept)
+    steps = series.last_epoch_steps or series.last.steps
+    per_epoch = max(0, median(kept) * steps) if kept and not per_step else 0
+    return _Course(steps, median(times or [whole]), per_step, per_step * is_kept, per_epoch)
 
 
 def _unbuffered(sample: Sample) -> int:
@@ -135,7 +142,13 @@ def _caps_to_come(run: Run, findings: Sequence[Finding]) -> int:
 
 
 def _scale(finding: Finding, course: _Course, real_steps: float, room: int | None) -> None:
-    if finding.per == "epoch" and course.kept_per_step * course.steps_per_epoch > finding.rate / 2:
+    if finding.per == Unit.STEP and course.kept_per_epoch and not finding.phase:
+        finding.per = "epoch"
+        finding.since = round(finding.since / course.steps_per_epoch)
+        finding.rate = finding.bytes_per_epoch = round(course.kept_per_epoch)
+        finding.rate_interval = finding.rate, finding.rate
+        finding.limit_reached_at = None if room is None else ceil(max(0, room) / finding.rate)
+    elif finding.per == "epoch" and course.kept_per_step * course.steps_per_epoch > finding.rate / 2:
         finding.per = Unit.STEP
         finding.since *= round(course.steps_per_epoch)
         finding.rate /= course.steps_per_epoch

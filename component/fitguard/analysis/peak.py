@@ -178,8 +178,10 @@ def _in_stages(run: Run, usage: Usage, pieces: list[_Piece]) -> Iterator[PeakPar
         pid = pid_of(stage.process)
         since = [piece for piece in pieces if piece.rise.process == pid and piece.rise.time > stage.time]
         reading = [piece for piece in since if READS_PIPELINE.search(calls_text(piece.rise.stack))]
+        # A prefetch buffer fills at the start, while the script does anything else.
+        taking = since if reading and stage.kind == "prefetch" and stage.size else reversed(reading)
         cause = STAGES[stage.kind]
-        part = _part(_take(reversed(reading), stage.size or usage.size), cause, Stack(), pid)
+        part = _part(_take(taking, stage.size or usage.size), cause, Stack(), pid)
         yield msgspec.structs.replace(part, locations=[stage.location], inside=f"Dataset.{stage.kind}")
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from fitguard.imports import own_imports
+from fitguard.inspection.other_threads import other_threads_paused
 from fitguard.journal.observations import Location, Site
 from fitguard.source.user_code import is_own_file, is_user_file, printable
 
@@ -44,13 +45,15 @@ class AllocationTrace:
             memory_interval_ms=1000,
         )
         # memray records the frames that are already running only for threads other than the one that starts it.
-        with ThreadPoolExecutor(1) as starter:
+        with other_threads_paused(), ThreadPoolExecutor(1) as starter:
             starter.submit(self._tracker.__enter__).result()
 
     def halt(self) -> None:
         if not self.is_halted:
             self.is_halted = True
-            self._tracker.__exit__(None, None, None)
+            # memray visits each thread, which runs any audit hook. A thread that ended meanwhile would crash it.
+            with other_threads_paused():
+                self._tracker.__exit__(None, None, None)
 
     def stop(self) -> list[Site]:
         """What was allocated since the start and is still there, by the innermost frame in the user's code."""

@@ -14,7 +14,7 @@ from fitguard.kubeflow.delivery import deliverable
 from fitguard.kubeflow.first_try import Handover
 from fitguard.kubeflow.guard_step import FAILURE_OUTPUT, REPORT_OUTPUT, RETRY_OUTPUT
 from fitguard.kubeflow.guarding import GuardedComponent, guard
-from fitguard.kubeflow.small_steps import add_gate, add_pass_on
+from fitguard.kubeflow.small_steps import add_gate, add_last_try, add_listing
 from fitguard.kubeflow.tasks import KFP_NAMES, configure, is_auto
 from fitguard.settings.options import parse_duration, parse_limit
 
@@ -128,18 +128,20 @@ def _add_second_try(
     first: Any, add_step: Callable[..., Any], mlflow_secret: Any, image: str
 ) -> tuple[Any, dict[str, Any]]:
     """Returns its task, and the outputs of whichever try comes last."""
-    is_guarded = RETRY_OUTPUT in first.outputs
-    outputs = dict(first.outputs)
-    size, failure = map(outputs.pop, (RETRY_OUTPUT, FAILURE_OUTPUT) if is_guarded else Handover._fields)
+    size, failure = (RETRY_OUTPUT, FAILURE_OUTPUT) if RETRY_OUTPUT in first.outputs else Handover._fields
+    memory = first.outputs[size]
     first.set_retry(1)
-    with dsl.If(size != "", name="out-of-memory"):
+    with dsl.If(memory != "", name="out-of-memory"):
         # Under the first try's name, it finds that one's checkpoints.
-        second = add_step(second_try=size, kfp_task_name=first.name)
-        configure(second, size, mlflow_secret)
+        second = add_step(second_try=memory, kfp_task_name=first.name)
+        configure(second, memory, mlflow_secret)
+        of_second = add_listing(second.outputs, failure, image)
     with dsl.Else(name="no-second-try"):
-        kept = add_pass_on(outputs, failure, image)
-        configure(kept)
-    return second, {name: dsl.OneOf(second.outputs[name], kept.outputs[name]) for name in outputs}
+        of_first = add_listing(first.outputs, failure, image)
+    last = add_last_try(dsl.OneOf(of_second.output, of_first.output), second.outputs, image)
+    for task in (of_second, of_first, last):
+        configure(task)
+    return second, dict(last.outputs)
 
 
 def _next_step_name() -> str:

@@ -57,6 +57,11 @@ class _Course:
         rows = zip(_levels(sample), self._highest_seen, self._first, least_rises, strict=True)
         return any(level > seen + max(least, share * (seen - first)) for level, seen, first, least in rows)
 
+    def note_holders(self, found: Inspection) -> None:
+        """What a look of the other kind has explained is no open rise of this one."""
+        if self._own_level is not None:
+            self._own_level += sum(holder.size for holder in found.holders if holder.locations)
+
     def note_look(self, sample: Sample, found: Inspection | None) -> None:
         self._highest_seen = list(map(max, self._highest_seen, _levels(sample)))
         is_large = _levels(sample)[0] - self._first[0] > _FOLLOWED_RISE
@@ -113,6 +118,8 @@ class Looks:
         course.recent.append(sample)
         if looks:
             course.note_look(sample, found)
+        if found and sample.ends_epoch and False in self._courses:
+            self._courses[False].note_holders(found)
         if looks and not self._by_clock:
             least = min(_LEAST_TRACED_RISE, self.settings.allow_growth or _LEAST_TRACED_RISE)
             if len(course.unexplained) >= _LOOKS_BEFORE_A_TRACE and sum(course.unexplained) > least:

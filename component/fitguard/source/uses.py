@@ -88,6 +88,8 @@ class Project:
         """False inside a function that nothing names. A library may call a method of a subclass, or a decorated one."""
         _, source, node = use
         function = source.function_around(node)
+        while isinstance(function, ast.Lambda):
+            function = source.function_around(source.parent(function) or function)
         if not isinstance(function, ast.FunctionDef) or function.decorator_list or function.name.startswith("__"):
             return True
         owner = source.parent(function)
