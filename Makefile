@@ -17,7 +17,7 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export DO_NOT_TRACK := true
 export NO_GCE_CHECK := true
 
-.PHONY: install demo test test-slow test-containers test-soak test-stores test-kernel test-versions test-jax test-torch test-gpu lint mutation accuracy cost generate constraints image offline-image
+.PHONY: install demo test test-causes test-slow test-containers test-soak test-stores test-kernel test-versions test-jax test-torch test-gpu lint mutation accuracy cost generate constraints image offline-image
 
 install: $(INSTALLED)
 
@@ -35,6 +35,9 @@ test: install
 
 test-slow: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(APART) -m slow $(ONLY)
+
+test-causes: install
+	$(BIN)/pytest --numprocesses 2 tests/integration/test_causes.py -k each_cause
 
 test-containers: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/containers -m "not soak"

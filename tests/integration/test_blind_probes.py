@@ -50,6 +50,7 @@ def test_a_lost_name_is_reported_the_other_hooks_work_and_the_run_is_not_clean(p
     assert "sampled epoch 10" in result.stderr
 
 
+@pytest.mark.slow
 def test_env_lists_the_blind_probes(project):
     script = project.write(REMOVE_TWO_NAMES, "from fitguard.cli import main\nmain()\n")
     assert json.loads(project.python(script, "env", "--json").stdout)["blind_probes"] == BLIND

@@ -32,6 +32,7 @@ def test_a_healthy_script_passes_the_step_with_its_outputs(train, server):
     assert "" != outputs["mlflow_run_id"] != outputs["script_mlflow_run_id"] != ""
 
 
+@pytest.mark.slow
 def test_a_leaking_script_fails_the_step(train, server, capsys):
     with pytest.raises(RuntimeError, match="FAILURE"):
         train(script=str(ROOT / "examples/leaking.py"), args=["--epochs", "8"], tracking_uri=server)
@@ -53,6 +54,7 @@ def test_the_gate_gives_the_line_the_fix_and_the_address_of_what_was_not_accepte
     assert (tags["fitguard.cause"], tags["fitguard.location"]) == ("kept-objects", "train.py:5")
 
 
+@pytest.mark.slow
 def test_after_an_outage_the_run_is_sent_from_the_journal_among_the_outputs(train, project, server, capsys):
     outputs = train(source=TWO_LISTS, tracking_uri=f"http://127.0.0.1:{free_port()}", defer_failure=True).outputs
     assert f"fitguard sync {outputs['journal'].uri}" in capsys.readouterr().out
@@ -61,6 +63,7 @@ def test_after_an_outage_the_run_is_sent_from_the_journal_among_the_outputs(trai
     assert run.data.tags["fitguard.verdict"] == "leak"
 
 
+@pytest.mark.slow
 def test_fixed_folders_serve_every_night_and_only_a_retry_resumes(train, project, server, monkeypatch):
     source = "import os, fitguard\nfitguard.epoch()\nassert 'CRASH' not in os.environ\nopen('model', 'w').write('new')"
     output = project.folder / "reports"
@@ -104,6 +107,7 @@ def test_text_arrives_unchanged_and_the_run_of_kfps_plugin_stays_the_scripts(
     assert client.get_run(outputs["mlflow_run_id"]).data.tags["team"] == "vision"
 
 
+@pytest.mark.slow
 def test_a_project_from_an_artifact_with_an_extra_package_is_gated(train, project, server, monkeypatch, capsys):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     wheel = project.folder / "extra-1-py3-none-any.whl"

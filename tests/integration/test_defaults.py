@@ -118,6 +118,7 @@ def test_a_comment_with_a_reason_accepts_its_line(project):
     assert (result.code, result.report["findings"][0]["severity"]) == (0, "accepted")
 
 
+@pytest.mark.slow
 def test_a_monitor_that_has_lost_samples_is_not_clean(project):
     script = """
     import fitguard, fitguard.probes.cgroup

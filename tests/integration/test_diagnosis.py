@@ -42,6 +42,7 @@ main()
 MARKUP = "<img src=x onerror=document.title='markup ran'>[red]"
 
 
+@pytest.mark.slow
 def test_two_leaks_give_two_findings_and_looking_changes_nothing(project):
     name = f"{MARKUP}.py"
     project.write(TINY_MODEL, TWO_LEAKS, name=name)

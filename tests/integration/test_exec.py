@@ -65,6 +65,7 @@ def test_a_command_without_python_is_inconclusive(execute):
     ("code", "beside", "verdict"),
     [("pass", "true", "inconclusive"), ("import keras", "train", "inconclusive"), ("pass", "train", "clean")],
 )
+@pytest.mark.slow
 def test_a_python_without_fitguard_is_named_unless_it_only_helped(execute, project, code, beside, verdict):
     venv.create(project.folder / "other")
     project.write("", name="keras.py")

@@ -79,6 +79,7 @@ def tracked_id(project):
 
 
 @pytest.mark.parametrize("status", [401, 403, 429, pytest.param("silent", marks=pytest.mark.slow), "closed"])
+@pytest.mark.slow
 def test_an_outage_changes_no_exit_code_and_sync_makes_up_for_it(project, server, status):
     project.write(EPOCHS_ON_DEMAND)
     with unreliable(server) as (uri, fault):
@@ -100,6 +101,7 @@ def test_an_outage_changes_no_exit_code_and_sync_makes_up_for_it(project, server
         assert client.get_run(run_id).info.status == "FAILED"
 
 
+@pytest.mark.slow
 def test_a_server_that_is_busy_at_the_end_is_left_alone_as_long_as_it_asks_and_then_gets_the_verdict(project, server):
     project.write(EPOCHS_ON_DEMAND)
     client = project.mlflow(server)
@@ -120,6 +122,7 @@ def test_a_server_that_is_busy_at_the_end_is_left_alone_as_long_as_it_asks_and_t
     )
 
 
+@pytest.mark.slow
 def test_a_missing_driver_is_named_before_the_script_starts(project):
     project.write("import sys; print('started', file=sys.stderr)")
     result = project.run("--tracking-uri", "mssql+pymssql://localhost:1/db", "train.py")
@@ -157,6 +160,7 @@ def test_every_point_arrives_once_when_the_server_returns(project, server):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+@pytest.mark.slow
 def test_a_signal_to_the_whole_group_reaches_the_script_once(project, number):
     script = """
     import signal, sys
@@ -178,6 +182,7 @@ def test_a_signal_to_the_whole_group_reaches_the_script_once(project, number):
     assert journal_records(project.folder / "out", "end")[0]["ending"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_nothing_outlives_a_killed_supervisor_and_its_journal_recovers_the_run(project):
     orphan = (
         "import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True, env={}).pid, flush=True)"

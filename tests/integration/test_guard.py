@@ -75,6 +75,7 @@ def test_a_leak_fails_the_step_with_its_line_in_the_users_own_file(component, ma
 
 
 @pytest.mark.parametrize("on_leak", ["fail", "warn"])
+@pytest.mark.slow
 def test_a_component_from_yaml_keeps_its_outputs_and_leaves_its_failure_to_the_gate(project, on_leak, capsys):
     compiler.Compiler().compile(collect, "collect.yaml")
     guarded = guard(components.load_component_from_file("collect.yaml"), defer_failure=True, on_leak=on_leak)

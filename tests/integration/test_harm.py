@@ -107,6 +107,7 @@ print(json.dumps({"visited": max(visited), "copied": copied, "freed": model() is
 """
 
 
+@pytest.mark.slow
 def test_many_objects_are_not_visited_here_or_in_a_fork_and_the_scripts_own_collection_sees_all(project):
     project.write(MANY_OBJECTS)
     result = project.run("train.py")
@@ -158,6 +159,7 @@ def test_memray_ends_when_training_ends_early(project, loop, setup):
     assert (result.code, result.stdout, result.report["faults"]) == (23, "False\n", []), result.stderr
 
 
+@pytest.mark.slow
 def test_every_metric_is_recorded_and_a_line_is_named_in_a_folder_that_is_not_utf8(project):
     script = """
     import fitguard

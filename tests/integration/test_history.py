@@ -85,6 +85,7 @@ def test_a_baseline_that_is_not_there_is_refused_before_training(project, where,
 
 
 @pytest.mark.parametrize("baseline", ["last", "0" * 32])
+@pytest.mark.slow
 def test_an_outage_fails_no_job(project, baseline):
     project.write("import os\nprint([name for name in os.environ if 'MLFLOW_HTTP' in name])\n", FLAT)
     result = project.run("--tracking-uri", f"http://127.0.0.1:{free_port()}", "--baseline", baseline, "train.py", 1)

@@ -52,6 +52,7 @@ def test_resuming_is_refused_before_anything_is_written(project, option):
     assert "BackupAndRestore" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_malformed_config_only_warns(project):
     project.write("print('trained')")
     result = project.run("train.py", env={"TF_CONFIG": "{'cluster': 1}"})

@@ -41,6 +41,7 @@ def test_the_stress_page_holds(project):
     assert "1 failed, 1 passed" in tested.stdout and "Cause (kept-arrays)" in tested.stdout
 
 
+@pytest.mark.slow
 def test_stress_refuses_a_function_that_is_not_there(project):
     project.write("value = 1")
     for target, message in (("train.py", "does not name a function"), ("train.py:value", "has no function 'value'")):

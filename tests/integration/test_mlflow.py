@@ -7,6 +7,7 @@ from mlflow.entities import ViewType
 from harness import FITGUARD, TINY_MODEL, TWO_LISTS, steps_of
 
 
+@pytest.mark.slow
 def test_a_script_with_its_own_mlflow_keeps_working_and_is_linked(project, empty_store):
     script = """
     import shutil, sys

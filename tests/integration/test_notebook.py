@@ -88,6 +88,7 @@ def test_a_leak_under_papermill_is_named_by_its_cell(project):
     assert "kept.append" in result.report["source"]["Cell In[1]"]["12"]
 
 
+@pytest.mark.slow
 def test_gpu_memory_growth_is_the_default_and_the_script_wins(project):
     project.write(GROWTH)
     result = project.python("train.py")

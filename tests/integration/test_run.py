@@ -45,6 +45,7 @@ def test_a_leaking_script_fails_with_its_rate_in_every_output(project):
     assert {f"memory/{name}" for name in figures.split()} <= set(run.data.metrics)
 
 
+@pytest.mark.slow
 def test_metrics_reach_a_server_during_training_and_no_secret_does(project, server):
     script = """
     model.fit(x, y, epochs=4)
@@ -110,6 +111,7 @@ def test_stop_ends_the_whole_script(project, shape):
 
 
 @pytest.mark.core
+@pytest.mark.slow
 def test_env_describes_the_machine_and_holds_no_secret(project):
     variables = {"MLFLOW_TRACKING_URI": "http://ann:hunter2@localhost:1", "MLFLOW_TRACKING_TOKEN": "hunter2"}
     result = project.fitguard("env", "--json", env=variables)

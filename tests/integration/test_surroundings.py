@@ -84,6 +84,7 @@ def test_a_signal_reaches_the_workers_only_if_it_was_sent_to_the_group(project):
         assert run.communicate()[0].splitlines() == ["SIGINT", "SIGINT SIGTERM SIGUSR1"]
 
 
+@pytest.mark.slow
 def test_shared_memory_of_a_terminated_script_is_removed(project):
     script = """
     from multiprocessing.shared_memory import SharedMemory
@@ -102,6 +103,7 @@ def test_shared_memory_of_a_terminated_script_is_removed(project):
     assert (run.returncode, os.path.exists(block)) == (143, False)
 
 
+@pytest.mark.slow
 def test_shared_and_inherited_pages_count_once_in_every_figure(project):
     project.write("WRITERS = 1", SHARING_WORKERS)
     result = project.run("--memory-limit", "900MiB", "--on-leak", "warn", "train.py")
@@ -112,12 +114,14 @@ def test_shared_and_inherited_pages_count_once_in_every_figure(project):
     assert result.report["peak_bytes"] / MIB == pytest.approx(max(sizes), abs=75)
 
 
+@pytest.mark.slow
 def test_pages_that_workers_copy_count_against_the_limit(project):
     project.write("WRITERS = 4", SHARING_WORKERS, "time.sleep(60)")
     assert project.run("--memory-limit", "900MiB", "train.py").report["ending"] == "out_of_memory"
 
 
 @pytest.mark.parametrize("closed", ["pipe", "descriptors"])
+@pytest.mark.slow
 def test_nowhere_to_print_changes_nothing(project, closed):
     project.write(SIX_EPOCHS)
     reading, writing = os.pipe()
@@ -134,6 +138,7 @@ def test_nowhere_to_print_changes_nothing(project, closed):
 @pytest.mark.parametrize(
     ("name", "options"), [("top%20k why?not #1", ["--experiment", "mine"]), (os.fsdecode(b"caf\xe9?"), [])]
 )
+@pytest.mark.slow
 def test_any_folder_name_holds_its_own_run(tmp_path, name, options):
     project = Project(tmp_path / name)
     script = project.write(SIX_EPOCHS)
@@ -147,6 +152,7 @@ def test_any_folder_name_holds_its_own_run(tmp_path, name, options):
     assert steps_of(client, result.report["mlflow_run_id"], "fitguard/script/loss") == list(range(6))
 
 
+@pytest.mark.slow
 def test_a_projects_modules_are_not_taken_for_ours(project):
     for name in ("statistics", "secrets", "random", "rich", "typer", "mlflow/__init__", "json", "signal"):
         project.write("raise SystemExit('a module of the project was imported')", name=f"{name}.py")

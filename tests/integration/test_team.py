@@ -29,6 +29,7 @@ def team(tmp_path, monkeypatch):
     return project
 
 
+@pytest.mark.slow
 def test_the_launcher_is_guarded_and_the_verdict_is_where_the_team_looks(team, server, empty_store):
     shutil.copy(empty_store, team.folder / "mlflow.db")
     output = team.folder / "out"

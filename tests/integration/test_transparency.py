@@ -152,6 +152,7 @@ def test_input_works_on_a_terminal_and_only_there_is_colour(project):
     assert "\x1b[" in guarded
 
 
+@pytest.mark.slow
 def test_a_fault_in_fitguard_spares_the_training_and_is_inconclusive(project):
     sabotage = """
     import fitguard.probes.cgroup
