@@ -36,18 +36,6 @@ def step():
     optimizer.step()
     return loss
 
-class Curve:
-    def __init__(self):
-        self.reset()
-    def reset(self):
-        self.scores = []
-    def update(self, scores):
-        self.scores.append(scores)  # here
-    def compute(self):
-        return torch.cat(self.scores).mean()
-
-curve = Curve()
-
 def recorder():
     outputs = []
     return lambda module, inputs, output: outputs.append(output.detach())
@@ -131,10 +119,12 @@ CASES = {
         "metric-never-reset",
         "reset()",
         """
+    if not epoch:
+        from torchmetrics.classification import BinaryAveragePrecision
+        curve = BinaryAveragePrecision()
     for _ in range(8):
         step()
-        curve.update(torch.rand(2**16))
-    curve.compute()
+        curve(torch.rand(2**15), torch.ones(2**15, dtype=int))  # here
     if fixed:
         curve.reset()
 """,

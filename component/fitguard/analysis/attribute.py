@@ -82,7 +82,8 @@ def attribute(measured: Measured, inspections: Sequence[Inspection]) -> list[Sha
     shares = list(_holder_shares(observed, holders, grown))
     rest = 1 - sum(share.fraction for share in shares)
     if rest > _SIZE_ERROR:
-        hiding = [share for kind in NATIVE_KINDS for share in shares if _hides(share, kind)]
+        by_items = sorted(shares, key=lambda share: -share.holder.items if share.holder else 0)
+        hiding = [share for kind in NATIVE_KINDS for share in by_items if _hides(share, kind)]
         if hiding:
             shares[shares.index(hiding[0])] = replace(hiding[0], fraction=hiding[0].fraction + rest)
         else:

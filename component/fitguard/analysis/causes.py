@@ -239,9 +239,11 @@ CAUSES = (
     ),
     Cause(
         "metric-never-reset",
-        "An object such as a metric stores every batch that it is given, and is never reset.",
+        "A metric stores every batch that it is given, and is never reset.",
         "Call its `reset()` at the end of each epoch.",
-        holds=lambda holder, observed: holder.library and holder.has_reset,
+        # Within one pass it must keep them all. It copies them at each call, so they always count as read.
+        holds=lambda holder, seen: holder.library and holder.is_of_metric and seen.measured.evidence.per == "epoch",
+        is_defect=True,
     ),
     Cause(
         "library-holder",

@@ -7,7 +7,8 @@ from itertools import pairwise
 from fitguard.analysis import buffers
 from fitguard.analysis.evidence import MIN_EPOCHS, Evidence
 from fitguard.analysis.signals import HEAP, MAPPINGS, POOL, Reader, Signal, signals_of
-from fitguard.analysis.trend import MIN_RISES, Growth, Point, growth_at_end
+from fitguard.analysis.trend import MIN_RISES, Growth, Point, growth_at_end, rising_floor
+from fitguard.journal.enums import Unit
 from fitguard.sizes import MIB
 
 # Growth that stopped only because its loop did still counts from this size on.
@@ -78,6 +79,9 @@ def _candidates(
     loop_ends = _loop_ends(evidence) if _rise(points) > LASTING_BYTES else []
     for until in dict.fromkeys([last, *loop_ends]):
         growths = [growth_at_end([point for point in series if point[0] <= until]) for series in (points, *backings)]
+        if None in growths and evidence.per == Unit.SECOND and signal is HEAP:
+            floor = rising_floor(points)
+            growths = [floor if floor and floor.total > LASTING_BYTES else None]
         if None in growths:
             continue
         measured = Measured(signal, evidence, points, min(filter(None, growths), key=lambda growth: growth.rate))

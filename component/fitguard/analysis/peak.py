@@ -30,7 +30,7 @@ from fitguard.sizes import MIB
 _MOST_PARTS = 12
 _SECONDS_OF_A_READING = 1.0
 # These wrap the call that the user made.
-_WRAPPERS: tuple[str, ...] = (
+_WRAPPERS = (
     "error_handler",
     "wrapper",
     "wrapped",
@@ -38,8 +38,10 @@ _WRAPPERS: tuple[str, ...] = (
     "inner_f",
     "safe_patch_function",
     "decorate_context",
+    "_wrapped_call_impl",
+    "_call_impl",
+    "reraise_with_filtered_traceback",
 )
-_WRAPPERS += ("_wrapped_call_impl", "_call_impl")
 
 
 class PeakPart(msgspec.Struct, kw_only=True):

@@ -48,6 +48,17 @@ def growth_at_end(points: Sequence[Point]) -> Growth | None:
     return certain
 
 
+def rising_floor(points: Sequence[Point]) -> Growth | None:
+    """For samples from the midst of any work: growth if the lowest point of each third lies well above the last's."""
+    thirds = [points[part * len(points) // 3 : (part + 1) * len(points) // 3] for part in range(3)]
+    lows = [min(third, key=lambda point: point[1]) for third in thirds if third]
+    rises = [after - before for (_, before), (_, after) in pairwise(lows)]
+    if len(rises) < 2 or min(rises) <= max(rises) / _DWARFS:
+        return None
+    growth = _growth(points, _without_one_off_steps(lows, 0), margin=0)
+    return growth._replace(certain=False)
+
+
 def _even_growth(points: Sequence[Point], least: float) -> Growth | None:
     """The total is that of the largest significant stretch, and the rate that of the most even one near it."""
     if points[-1][1] - min(level for _, level in points) <= least:

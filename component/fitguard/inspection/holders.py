@@ -114,7 +114,7 @@ class Holders:
             held_bytes=round(now.total * sum(sizes) / gained if are_new else sum(held)),
             heavy_field=field if in_field >= _HEAVY_SHARE * sum(found_item.fields.values()) else "",
             library=found.origin.library,
-            has_reset=bool(found.inside) and any("reset" in vars(base) for base in type(found.parent).__mro__),
+            is_of_metric=bool(found.inside) and _is_metric(found.parent),
             in_threads=found.origin.in_thread and are_new and len(now.by_id) > len(before.by_id),
         )
         return Grown(holder, found, length or 0)
@@ -157,6 +157,10 @@ def _with_cap(grown: Grown, steady: Sequence[object]) -> Grown:
         holder.reading = Reading.BY_KEY
         holder.hits = calls.hits > _LEAST_HIT_RATE * calls.misses
     return grown
+
+
+def _is_metric(owner: object) -> bool:
+    return {"reset", "compute"} <= {name for base in type(owner).__mro__ for name in vars(base)}
 
 
 def _type_name(value: object) -> str:

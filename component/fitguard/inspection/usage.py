@@ -129,7 +129,7 @@ def _lines_that_feed(holder: Holder, home: str, uses: Sequence[Use], source: Use
     for _ in range(_DEEPEST_CALL):
         feeding |= _functions_around(library, [call for call in library.calls if last_name(call.func) in feeding])
     on_object = [use for use in uses if last_name(use.source.parent(use.node)) in feeding | {"append", "add"}]
-    if holder.has_reset:  # Such as a metric, which is fed by calling it.
+    if holder.is_of_metric:  # Such as a metric, which is fed by calling it.
         on_object += [use for use in uses if getattr(use.source.parent(use.node), "func", None) is use.node]
     if on_object:
         holder.name = ast.unparse(on_object[0].node)

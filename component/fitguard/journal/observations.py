@@ -94,8 +94,8 @@ class Holder(msgspec.Struct, kw_only=True, omit_defaults=True):
     hits: bool | None = None
     # The package whose global or object it is.
     library: str = ""
-    # Whether that object has a method `reset`.
-    has_reset: bool = False
+    # Whether that object has the methods `reset` and `compute`.
+    is_of_metric: bool = False
     # Whether it grows by new copies, each in a thread that has not ended.
     in_threads: bool = False
 
