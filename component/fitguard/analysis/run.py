@@ -8,6 +8,7 @@ import msgspec
 
 from fitguard.analysis.assess import NO_EPOCH, SAMPLES_MISSING, assess
 from fitguard.analysis.combine import combine
+from fitguard.analysis.evidence import evidence_of
 from fitguard.analysis.findings import Assessment
 from fitguard.analysis.series import EpochCount, Series
 from fitguard.checkpoints.fingerprints import SavedInputs
@@ -232,7 +233,11 @@ def assess_run(run: Run, settings: Settings, end: End | None = None) -> Assessme
         (series, assess(series, run.settings_of(name, settings), inspections, exhausted=exhausted.get(name)))
         for (name, _), series in run.series.items()
     ]
-    assessment = combine(assessed, expects_model="expects_model" in run.workload and "serves" not in run.workload)
+    expects_model = "expects_model" in run.workload and "serves" not in run.workload
+    assessment = combine(assessed, expects_model=expects_model)
+    is_brief = bool(assessed) and all(series.is_by_clock and not evidence_of(series) for series, _ in assessed)
+    if is_brief and not expects_model and end and end.ending == Ending.FINISHED:
+        assessment = Assessment(verdict=Verdict.CLEAN)  # It did all its work in too little time to leak.
     has_gaps = any(series.epochs_sampled < series.epochs for series in run.series.values())
     lacks_samples = has_gaps or any(fault.lost_sample for fault in run.faults)
     doubt = SAMPLES_MISSING if lacks_samples else _unwatched(run)

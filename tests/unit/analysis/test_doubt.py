@@ -222,3 +222,8 @@ def test_a_python_that_was_not_watched_is_a_doubt_unless_it_only_helped(started,
 def test_a_job_that_was_cut_off_before_an_epoch_had_ended_is_not_clean(fit, ending):
     report = report_of(by_step([0] * 30, every=50, fit=fit), ending)
     assert report.verdict == "inconclusive" and report.reason.startswith("No epoch has ended")
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("finished", "clean"), ("crashed", "inconclusive")])
+def test_a_data_step_that_is_over_in_a_moment_passes(ending, verdict):
+    assert report_of(by_step([0, 50], phase=Phase(number=1, unit="second")), ending).verdict == verdict
