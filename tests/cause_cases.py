@@ -206,8 +206,8 @@ def rebuilt_models(fixed):
 def compiled_again(fixed):
     for _ in range(14):
         if not fixed:
-            model.compile("adam", "mse")  # compiled-again
-        model.train_on_batch(x, y)
+            model.compile("adam", "mse")
+        model.train_on_batch(x, y)  # compiled-again
         fitguard.epoch()
 
 def xla_cache(fixed):

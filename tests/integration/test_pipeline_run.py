@@ -49,7 +49,7 @@ def table(project, server, request):
         [parent] = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
         assert {run.data.tags.get("mlflow.parentRunId") for run in runs} == {None, parent.info.run_id}
         lines = [line for line in parent.data.tags["mlflow.note.content"].splitlines() if line.startswith("| ")]
-        return [line.replace("\\", "").strip("| ").split(" | ") for line in lines[1:]]
+        return [line.replace("\\", "").strip("| ").split("&emsp; | ") for line in lines[1:]]
 
     return rows
 

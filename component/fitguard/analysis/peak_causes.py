@@ -154,7 +154,7 @@ PEAK_CAUSES = (
         "Read it in chunks (`chunksize=`, or line by line), read only the columns that you need, or map it with "
         '`np.load(path, mmap_mode="r")`.',
         calls=r":(read_(csv|parquet|json|table|feather|pickle|excel|sql|text|bytes)|loadtxt|genfromtxt|loads?|read_array)\b",
-        statement=r"\.(read|readlines|load|loads|fromfile|read_\w+)\(",
+        statement=r"\.(read|readlines|(?<!np\.)load|loads|fromfile|read_\w+)\(",
     ),
     PeakCause(
         "doubling-copy",

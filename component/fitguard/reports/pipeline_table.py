@@ -12,7 +12,10 @@ from fitguard.reports.markdown import plain
 from fitguard.settings.cluster import PipelineStep
 from fitguard.sizes import format_size
 
-_HEAD = "| Step | Verdict | Peak | Limit | Ask for | Line of the peak | Run |\n|---|---|---|---|---|---|---|"
+# MLflow leaves no room between the columns.
+_BETWEEN = "&emsp; | "
+_COLUMNS = ("Step", "Verdict", "Peak", "Limit", "Ask for", "Line of the peak", "Run")
+_HEAD = f"| {_BETWEEN.join(_COLUMNS)} |\n{'|:--' * len(_COLUMNS)}|"
 _LONGEST_CELL = 80
 
 
@@ -53,7 +56,8 @@ def _line(row: StepRow, *, is_replaced: bool) -> str:
     sizes = [format_size(size) if size else "-" for size in (row.peak_bytes, row.limit_bytes, row.recommended_bytes)]
     cells = [name, _outcome(row, is_replaced), *sizes, row.peak_line or "-"]
     link = f"[open]({quote(row.url, safe=':/#%?=&')})" if row.url else row.run_id
-    return f"| {' | '.join(plain(cell[-_LONGEST_CELL:]) for cell in cells)} | {link} |"
+    texts = [plain(cell[-_LONGEST_CELL:]) for cell in cells]
+    return f"| {_BETWEEN.join([*texts, link])} |"
 
 
 def _outcome(row: StepRow, is_replaced: bool) -> str:

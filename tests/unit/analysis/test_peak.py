@@ -30,6 +30,7 @@ def parts(records, **options):
         ("large-batch", "model(x)", TORCH, {"has_backward": True}),
         ("large-batch", "model.fit(x)", "keras/src/backend/tensorflow/trainer.py:fit", {}),
         ("silent-float64", "x = raw / 255.0", "", {}),
+        ("silent-float64", "x = np.load(path) / 255.0", "", {}),
         ("allocation", 'x = raw.astype("float32") / 255', "", {}),
         ("allocation", 'x = np.ones(n, "uint8")', "", {}),
         ("padded-strings", "texts = np.array(lines)", "", {}),

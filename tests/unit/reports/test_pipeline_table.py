@@ -12,7 +12,7 @@ def row(name, started=0, is_second_try=False, **fields):
 
 def test_a_try_that_never_ended_was_killed_once_another_has_begun():
     table = pipeline_table([row("fit", 1, True), row("fit")])
-    assert [line.split(" | ")[:2] for line in table.splitlines()[2:]] == [
+    assert [line.split("&emsp; | ")[:2] for line in table.splitlines()[2:]] == [
         ["| fit", "killed"],
         ["| fit, second try", "running"],
     ]
@@ -27,4 +27,4 @@ def test_a_table_that_is_too_long_keeps_the_failed_and_the_largest():
     done = {"ending": "finished", "verdict": "clean"}
     rows = [row(f"step{n}", n, peak_bytes=n * MIB, exit_code=23 * (n == 1), **done) for n in range(200)]
     table = pipeline_table(rows, 1000)
-    assert len(table) <= 1000 and "| step1 |" in table and "| step199 |" in table
+    assert len(table) <= 1000 and "| step1&" in table and "| step199&" in table
