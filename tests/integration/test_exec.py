@@ -101,6 +101,7 @@ def test_run_points_to_exec(project, words, command):
     assert f"`fitguard exec -- {command}`" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_run_shows_the_verdict_so_far_and_then_the_report_while_the_job_goes_on(project, server):
     script = """
     import fitguard, mlflow

@@ -139,6 +139,7 @@ def test_env_tries_mlflow_only_when_asked(project, server):
     assert refused.code == 1 and "cannot be reached: HTTP 403" in refused.stdout
 
 
+@pytest.mark.slow
 def test_every_point_arrives_once_when_the_server_returns(project, server):
     project.write(EPOCHS_ON_DEMAND)
     client = project.mlflow(server)

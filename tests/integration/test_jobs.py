@@ -21,6 +21,7 @@ def family(client, project, output):
 
 
 @pytest.mark.core
+@pytest.mark.slow
 def test_workers_find_their_own_parent_whoever_starts_first_and_not_that_of_the_last_job(project, server):
     project.write("import sys; sys.exit(int(input()))")
     cluster, client, parents = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}, project.mlflow(server), []

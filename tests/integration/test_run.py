@@ -100,6 +100,7 @@ STOPPED_SCRIPTS = {
 @pytest.mark.parametrize(
     "shape", [name if name == "thread" else pytest.param(name, marks=pytest.mark.slow) for name in STOPPED_SCRIPTS]
 )
+@pytest.mark.slow
 def test_stop_ends_the_whole_script(project, shape):
     project.write(TINY_MODEL, STOPPED_SCRIPTS[shape], "model.save('final.keras')\n")
     result = project.run("--on-leak", "stop", "train.py")
