@@ -11,7 +11,17 @@ from benchmarks.accuracy import workloads
 from engine import INSIDE_URI, container, docker, exit_code, logs
 from harness import TINY_MODEL, journal_records, steps_of, wait_for
 
-LEAKING = TINY_MODEL + "model.fit(x, y, epochs=12, verbose=0, callbacks=[leak(100)])\nmodel.save('final.keras')\n"
+# In pieces, since no poll is sure to beat the kernel to one large allocation on a busy machine.
+IN_PIECES = """
+import time
+def keep(epoch, logs):
+    for _ in range(50):
+        kept.append(np.ones(2**18))
+        time.sleep(0.02)
+model.fit(x, y, epochs=12, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=keep)])
+model.save("final.keras")
+"""
+LEAKING = TINY_MODEL + IN_PIECES
 
 
 def report_in(project):

@@ -20,6 +20,7 @@ _SHORTEST_POLL_SECONDS = 0.003
 _GLANCE_SECONDS = 0.02
 # About as fast as a process can touch new pages. Polls come often enough to catch that.
 _FASTEST_GROWTH_PER_SECOND = 4 * GIB
+_LAST_STRETCH = 64 * MIB
 # How long a stopped script may take over its `finally` blocks and `atexit` handlers.
 _STOP_GRACE_SECONDS = 10.0
 # The points of the curve lie this share of the run so far apart, and at least a second.
@@ -38,6 +39,7 @@ class Watch:
         self._pause = _SHORTEST_POLL_SECONDS
         self._unwritten: Usage | None = None
         self._next_point = 0.0
+        self._size = 0
 
     def poll(self, roots: Collection[int]) -> None:
         journal = self._journal
@@ -48,11 +50,17 @@ class Watch:
             self._child.kill(signal.SIGSTOP)  # So that its stack can still be read.
         if self._usage.pressure.limits.limit != run.settings.memory_limit:
             journal.write(Resized(limit=self._usage.pressure.limits.limit))
+        # The kernel is then short of pages for our own code too, so anything but polling could make us late.
+        is_closing_in = room is not None and 0 < room < _LAST_STRETCH and size > self._size + MIB
+        self._size = size
         self._record(size)
         if is_full:
             self._end_at_the_limit(size)
-        journal.catch_up()
-        self._verdict.update()
+        elif not is_closing_in:
+            self._rises.observe(self._usage.levels, self._usage.forks)
+        if not is_closing_in:
+            journal.catch_up()
+            self._verdict.update()
         if run.stop:
             self._kill_at = self._kill_at or time.monotonic() + (_STOP_GRACE_SECONDS if run.stop.unwinds else 0)
             if time.monotonic() >= self._kill_at:
@@ -80,7 +88,6 @@ class Watch:
         now = time.time()
         run = self._journal.run
         levels = self._usage.levels
-        self._rises.observe(levels, self._usage.forks)
         if size > (run.peak or 0) + MIB:
             self._journal.write(Peak(size=size, time=now, levels=levels))
         if size > (self._unwritten.size if self._unwritten else 0):
