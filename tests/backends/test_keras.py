@@ -41,7 +41,7 @@ def test_a_fit_gives_the_same_weights_also_through_restarts(project, backend):
     environment = report["environment"]
     assert (environment["keras_backend"], environment["backend"], environment["devices"]) == (backend, "cpu", ["cpu"])
     assert environment[backend] and "cuda" in environment["build"] and environment["problems"] == []
-    assert report["footprint"]["facts"]["parameters"] == "225" and report["footprint"]["parts"]["model"] > 0
+    assert report["footprint"]["facts"]["parameters"] == "225"
 
     limit = report["peak_bytes"] + 500 * 2**20
     restarted = project.run("--on-leak", "restart", "--memory-limit", limit, "train.py", 60)

@@ -57,7 +57,7 @@ CASES = {
     "new static values": (
         "jax",
         "recompilation",
-        "as ordinary arguments",
+        "out of `static_argnames`",
         """
     for part in range(4):
         weights = (step if fixed else static)(weights, x, 0.001 / (1 + epoch + part / 4))  # here
@@ -75,7 +75,7 @@ CASES = {
     "kept arrays": (
         "jax",
         "kept-device-arrays",
-        "del kept[:-1]",
+        "keep the latest",
         """
     for _ in range(8):
         weights = step(weights, x)
