@@ -127,7 +127,8 @@ def test_a_script_that_resumes_by_itself_is_simply_started_again(project):
     """
     project.write(TINY_MODEL, script)
     result = project.run(*RESTART, "train.py")
-    assert (result.code, result.stdout, result.report["epochs"]) == (0, "18\n", 9), result.stderr
+    assert (result.code, result.stdout) == (0, "18\n"), result.stderr
+    assert result.report["epochs"] in (8, 9)  # The limit can be reached between an epoch's backup and its sample.
     assert "the script resumes by itself" in result.stderr
 
 
@@ -147,7 +148,7 @@ def test_plain_need_is_stopped_short_of_the_limit_and_a_restart_gives_up(project
     project.write("import time\nkept = [b'x' * 2**20 + bytes([time.sleep(0.002) or 0]) for _ in range(2000)]")
     result = project.run("--memory-limit", "300MiB", "--on-leak", "restart", "train.py")
     assert (result.code, result.report["ending"], result.report["restarts"]) == (137, "out_of_memory", 0)
-    assert "giving up" in result.stderr and "needs more than the limit of 300 MiB" in result.stderr
+    assert "giving up" in result.stderr and "Out of memory: train.py:2" in result.stderr
     assert project.mlflow().get_run(result.report["mlflow_run_id"]).info.status == "FAILED"
 
 

@@ -143,4 +143,4 @@ def test_auto_memory_starts_at_the_maximum_shrinks_and_grows_after_a_kill(projec
 def test_the_example_of_five_nights(project, server):
     result = project.call(sys.executable, ROOT / "examples/five_nights.py", server)
     assert re.findall(r"ended with exit code (\d+)", result.stdout) == ["0", "0", "0", "25", "0"]
-    assert "the model and optimizer, by 19" in result.stderr and "parameters, from `82,689`" in result.stderr
+    assert "What grew: " in result.stderr and "parameters, from `82,689`" in result.stderr

@@ -44,6 +44,11 @@ print(hashlib.sha256(b"".join(w.tobytes() for w in model.get_weights())).hexdige
 """
 
 
+def training_samples(result):
+    """Without those of the clock."""
+    return [sample for sample in result.records("sample") if not sample.get("phase", {}).get("number")]
+
+
 def test_custom_loops_are_counted_in_passes_and_left_unchanged(project):
     project.write(TINY_MODEL, LOOPS)
     plain, guarded = project.python("train.py"), project.run("train.py")
@@ -72,7 +77,7 @@ def test_a_session_without_epochs_is_judged_by_steps_and_can_be_judged_again(pro
     assert (result.code, leak["per"], leak["bytes_per_epoch"]) == (23, "step", None)
     assert leak["rate"] == pytest.approx(2**16, rel=0.1)
     points = steps_of(project.mlflow(), result.report["mlflow_run_id"], "memory/live_mib")
-    assert points == list(range(len(result.records("sample"))))
+    assert points == list(range(len(training_samples(result))))
 
     assert project.fitguard("report", result.output, "--allow-growth", "1G").code == 0
     assert result.report["verdict"] == "clean"
@@ -100,7 +105,7 @@ def test_training_in_children_is_watched_warned_of_and_stopped(project):
     project.write(CHILDREN)
     result = project.run("--on-leak", "stop", "--memory-limit", "4 GiB", "train.py")
     assert (result.code, result.stdout, result.report["ending"]) == (23, "", "stopped")
-    assert len({sample["process"] for sample in result.records("sample")}) == 2
+    assert len({sample["process"] for sample in training_samples(result)}) == 2
     assert result.report["findings"][0]["bytes_per_epoch"] == pytest.approx(10 * MIB, rel=0.1)
     assert "memory limit 4 GiB" in result.ours[0] and "leak confirmed" in result.ours[1]
     forecast = project.mlflow().get_run(result.report["mlflow_run_id"]).data.metrics["forecast/limit_at_epoch"]

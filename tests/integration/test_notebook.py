@@ -73,7 +73,7 @@ def test_a_callback_added_by_hand_replaces_the_injected_one(project):
     project.write(TINY_MODEL, script)
     result = project.run("train.py")
     assert (result.stdout, len(epoch_samples(result.output))) == ("clean\n", 6)
-    assert all(sample["cleanup"] for sample in result.records("sample"))
+    assert all(sample["cleanup"] for sample in epoch_samples(result.output))
 
 
 @pytest.mark.slow

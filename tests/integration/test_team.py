@@ -76,5 +76,7 @@ def test_the_component_is_guarded_with_its_inputs_and_outputs(team, server, monk
     model = pipeline(uri=server).output
     assert (Path(model.path).read_text(), model.metadata["loss"] > 0) == ("trained on last week", True)
     client = team.mlflow(server)
-    runs = client.search_runs([client.get_experiment_by_name("pipeline").experiment_id])
+    runs = client.search_runs(
+        [client.get_experiment_by_name("pipeline").experiment_id], "tags.`fitguard.verdict` != ''"
+    )
     assert [run.data.tags["fitguard.verdict"] for run in runs] == ["clean", "clean"]

@@ -109,6 +109,7 @@ class Cleaner:
         self._blocks = 0
         self._counting_is_slow = False
         self._collected_level = 0
+        self._finds_garbage = True
         self._trimmed_level = 0
         self._lock = threading.RLock()  # Fits may run in several threads.
 
@@ -127,8 +128,11 @@ class Cleaner:
                     found = self.collect()
                 levels = self.read_levels(None if found else before.blocks)
                 self._collected_level = levels.in_use
+                self._finds_garbage = before.in_use - levels.in_use > max(_MOVED, growth / 2)
                 steps = "full"
                 settled = True
+            # Growth that was no garbage last time counts without a collection. A look that it leads to makes one.
+            settled |= not self._finds_garbage
             returned = self._trim()
             if returned is not None:
                 steps += "+trim"

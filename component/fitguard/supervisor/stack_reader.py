@@ -15,6 +15,7 @@ from fitguard.source.stacks import RawFrame, count_own_frames
 _MOST_SECONDS = 3.0
 # A stack that changes while it is read can make a reading fail.
 _TRIES = 3
+_FILE_NAME = re.compile(r"^[/<]|\.(py|pyx|pxi)$")
 _NOT_PERMITTED = re.compile(r"permission denied|not permitted", re.IGNORECASE)
 
 
@@ -54,9 +55,14 @@ def read_frames(pid: int) -> list[RawFrame] | Obstacle:
 
 def _busiest(threads: list[_Thread], pid: int) -> list[RawFrame]:
     """A running thread that is in the user's code, else the main one."""
-    stacks = [(thread, [(frame.filename, frame.line, frame.name) for frame in thread.frames]) for thread in threads]
+    stacks = [(thread, _whole_frames(thread)) for thread in threads]
     ranked = [
         ((bool(count_own_frames(frames)), thread.active, thread.os_thread_id == pid, index), frames)
         for index, (thread, frames) in enumerate(stacks)
     ]
     return max(ranked)[1] if ranked else []
+
+
+def _whole_frames(thread: _Thread) -> list[RawFrame]:
+    """A frame that ends while it is read can come with any bytes for its file."""
+    return [(frame.filename, frame.line, frame.name) for frame in thread.frames if _FILE_NAME.search(frame.filename)]
