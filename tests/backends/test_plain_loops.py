@@ -25,7 +25,7 @@ import sys, fitguard, torch
 fixed = sys.argv[1] == "fixed"
 model = torch.nn.Sequential(*(layer for _ in range(4) for layer in (torch.nn.Linear(64, 64), torch.nn.Tanh())))
 optimizer = torch.optim.SGD(model.parameters(), 0.01)
-x = torch.ones(512, 64)
+x = state = torch.ones(512, 64)
 kept = []
 total = 0
 
@@ -111,7 +111,7 @@ CASES = {
         """
     for _ in range(4):
         step()
-        x = model(x).detach() if fixed else model(x)  # here
+        state = model(state).detach() if fixed else model(state)  # here
 """,
     ),
     "metrics": (

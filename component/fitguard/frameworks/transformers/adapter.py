@@ -17,6 +17,7 @@ class LibraryAdapter(Adapter):
         self._watching = recorder.reporter.guard("marking an epoch", loses_sample=True)
 
     def patches(self, library: str) -> Iterable[Patch]:
+        yield Patch("epochs", f"{library}:CallbackHandler.on_epoch_begin", self._begin_epoch)
         yield Patch("epochs", f"{library}:CallbackHandler.on_epoch_end", self._end_epoch)
         if self._recorder.trial:
             yield Patch("trial", f"{library}:CallbackHandler.on_step_begin", self._begin_step)
@@ -32,6 +33,14 @@ class LibraryAdapter(Adapter):
                 callbacks = dict(attributes(parts.get("callback_handler"))).get("callbacks", ())
                 roots += [trainer, parts.get("model"), *callbacks]
         return roots
+
+    def _begin_epoch(self, original: Callable[..., Any], handler: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Its loader reads one batch ahead, so the end of a pass is not the end of an epoch."""
+        with self._watching:
+            loop = self._recorder.loop()
+            if loop:
+                loop.begin_marked_epoch()
+        return original(handler, *args, **kwargs)
 
     def _end_epoch(self, original: Callable[..., Any], handler: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = original(handler, *args, **kwargs)
