@@ -87,6 +87,7 @@ def test_a_trial_shortens_the_epochs_and_saves_nothing(project, job):
     trial = project.run("--trial", "40s", "train.py", str(2**20))
     assert (trial.code, trial.report["verdict"], result_of(trial)) == (0, "clean", []), trial.stderr
     assert trial.report["trial"]["is_shortened"] and trial.report["trial"]["epochs"] == 8
+    assert trial.report["trial"]["steps_per_epoch"] >= 2**17
     assert [path.read_text() for path in project.folder.glob("saved/**/*") if path.is_file()] == ["good"]
 
 

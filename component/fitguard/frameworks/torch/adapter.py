@@ -63,7 +63,8 @@ class LibraryAdapter(Adapter):
         """A batch that no optimizer's step follows counts as a prediction."""
         loop = self._recorder.loop()
         try:
-            if loop and loop.trial and loop.cuts_pass(iterator, sys._getframe(2), _length):
+            # The iterator knows its length also when nothing holds the loader any more.
+            if loop and loop.trial and loop.cuts_pass(iterator, sys._getframe(2), lambda _: _length(iterator)):
                 raise StopIteration
             batch = original(iterator)
         except StopIteration:
@@ -192,7 +193,7 @@ def _memory(cuda: Any, index: int) -> DeviceMemory | None:
     return DeviceMemory(allocated["current"], allocated["peak"])
 
 
-def _length(loader: Any) -> int | None:
+def _length(iterator: Any) -> int | None:
     with suppress(TypeError):
-        return len(loader)
+        return len(iterator)
     return None
