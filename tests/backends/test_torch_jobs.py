@@ -103,3 +103,18 @@ def test_two_ranks_under_torchrun_count_their_epochs_once(project):
 def test_a_compiled_step_gets_no_new_graph_break(project):
     project.write(HEAD, COMPILED)
     assert project.run("train.py", "64").stdout == project.python("train.py", "64").stdout != ""
+
+
+SCORING = """
+deep = torch.nn.Sequential(*(layer for _ in range(20) for layer in (torch.nn.Linear(256, 256), torch.nn.Tanh())))
+torch.set_grad_enabled(sys.argv[2] != "fixed")
+scores = deep(torch.ones(30_000, 256))
+"""
+
+
+def test_gradients_kept_in_evaluation_are_named_and_the_peak_falls_without_them(project):
+    project.write(HEAD, SCORING)
+    high, low = (project.run("train.py", "64", mode).report for mode in ("high", "fixed"))
+    part = next(part for part in high["at_peak"] if part["kind"] != "imports")
+    assert part["kind"] == "gradients-in-evaluation" and "no_grad" in part["fix"]
+    assert low["peak_bytes"] < high["peak_bytes"] - 300 * 2**20
