@@ -31,6 +31,8 @@ _SPARED = 0.95
 _SLOW_COUNT_SECONDS = 0.002
 # So much possible garbage is collected whatever it costs.
 _URGENT = 128 * MIB
+# So are the first few, or a slow look could leave a short run without the samples for a verdict.
+_COLLECTIONS_FOR_A_VERDICT = 12
 _WORTH_TRIMMING = 8 * MIB
 # Pages that are handed back and needed again cost a page fault each.
 _REFAULT_SECONDS_PER_BYTE = 2e-6 / 4096
@@ -109,6 +111,7 @@ class Cleaner:
         self._blocks = 0
         self._counting_is_slow = False
         self._collected_level = 0
+        self._collections = 0
         self._finds_garbage = True
         self._trimmed_level = 0
         self._lock = threading.RLock()  # Fits may run in several threads.
@@ -123,7 +126,9 @@ class Cleaner:
             # After a fall there is no telling how much of the new level is garbage.
             settled = abs(growth) <= _MOVED
             steps = "none"
-            if not settled and (self.budget.available() or growth > _URGENT):
+            is_needed = growth > _URGENT or self._collections < _COLLECTIONS_FOR_A_VERDICT
+            if not settled and (is_needed or self.budget.available()):
+                self._collections += 1
                 with self.budget.spending():
                     found = self.collect()
                 levels = self.read_levels(None if found else before.blocks)
