@@ -16,6 +16,8 @@ pytestmark = pytest.mark.slow
 WITHOUT_CASE = ("collectives", "summaries", "bounded-buffer", "unknown")
 # These are in tests/backends.
 WITHOUT_CASE += ("recompilation", "kept-device-arrays", "kept-graphs", "piled-up-hooks", "metric-never-reset")
+# It is no growth under fitguard, and is in test_cycles.py.
+WITHOUT_CASE += ("reference-cycles",)
 NAMES = [cause.name for cause in CAUSES if cause.name not in WITHOUT_CASE]
 # These show in a count, and never fail a run.
 COUNTED = {"log-handlers": "files", "open-files": "files", "threads": "threads"}

@@ -9,7 +9,7 @@ from fitguard.analysis.acceptance import Acceptances
 from fitguard.analysis.attribute import Share, attribute
 from fitguard.analysis.causes import UNKNOWN
 from fitguard.analysis.decide import Decision, decide, limit_of
-from fitguard.analysis.describe import finding_of
+from fitguard.analysis.describe import cycle_finding, finding_of
 from fitguard.analysis.evidence import MIN_EPOCHS, Evidence, evidence_of
 from fitguard.analysis.findings import Assessment, Finding, worst_first
 from fitguard.analysis.held import shares_of_holders
@@ -92,6 +92,7 @@ def _assess(
         candidates.append(assessment)
     worst = min(candidates, key=lambda assessment: list(Verdict).index(assessment.verdict))
     worst.unused_acceptances = unused_by_all(candidates)
+    worst.findings += filter(None, [cycle_finding(series)])
     if latest.fit and not series.epochs and worst.verdict == Verdict.CLEAN:
         return msgspec.structs.replace(worst, verdict=Verdict.INCONCLUSIVE, reason=NO_EPOCH)
     if series.unread_devices and worst.verdict == Verdict.CLEAN:

@@ -115,6 +115,12 @@ OVERSIZED_BUFFER = Cause(
     "A buffer has a cap, but the cap is too large: it would not fit the memory limit when full.",
     "Lower the cap, store smaller items (`uint8` frames, say), or raise the limit.",
 )
+REFERENCE_CYCLES = Cause(
+    "reference-cycles",
+    "Objects that refer to each other keep their arrays or tensors until a garbage collection. fitguard collects "
+    "between steps or epochs, but Python alone does so seldom, and takes no notice of their size.",
+    "Make the reference back a `weakref.ref`, or set it to None when done with the object.",
+)
 UNKNOWN = Cause(
     "unknown",
     "Memory grows, and no holder or known cause accounts for it.",
@@ -420,6 +426,7 @@ CAUSES = (
     ),
     BOUNDED_BUFFER,
     OVERSIZED_BUFFER,
+    REFERENCE_CYCLES,
     UNKNOWN,
 )
 

@@ -6,10 +6,11 @@ from math import ceil
 from fitguard.analysis import advice
 from fitguard.analysis.acceptance import suggested_acceptance
 from fitguard.analysis.attribute import Share
-from fitguard.analysis.causes import BOUNDED_BUFFER, OVERSIZED_BUFFER, UNKNOWN
+from fitguard.analysis.causes import BOUNDED_BUFFER, OVERSIZED_BUFFER, REFERENCE_CYCLES, UNKNOWN
 from fitguard.analysis.decide import Decision, limit_of
 from fitguard.analysis.findings import Finding
-from fitguard.journal.enums import Severity
+from fitguard.analysis.series import Series
+from fitguard.journal.enums import Resource, Severity
 from fitguard.journal.observations import Location
 from fitguard.settings.settings import Settings
 from fitguard.sizes import format_size
@@ -55,6 +56,37 @@ def finding_of(decision: Decision, severity: Severity, settings: Settings, cells
         reason=decision.reason,
         accept=suggested_acceptance(share) if severity == Severity.LEAK else None,
         upstream=cause.upstream or None,
+    )
+
+
+def cycle_finding(series: Series) -> Finding | None:
+    """Garbage is no leak, since any collection frees it. It can still make the peak, above all without fitguard."""
+    if series.around_cycle is None or series.around_cycle[1].cycle is None:
+        return None
+    before, after = series.around_cycle
+    cycle = series.around_cycle[1].cycle
+    by_epoch = after.steps == before.steps or (before.ends_epoch and after.ends_epoch)
+    since, until = (before.epochs, after.epochs) if by_epoch else (before.steps, after.steps)
+    rate = cycle.size / max(1, until - since)
+    return Finding(
+        severity=Severity.MINOR,
+        kind=REFERENCE_CYCLES.name,
+        resource=Resource.MEMORY,
+        signal="garbage",
+        process=series.process,
+        phase=series.phase,
+        rate=rate,
+        rate_interval=(rate, rate),
+        per="epoch" if by_epoch else series.step_unit,
+        total=cycle.size,
+        since=since,
+        ongoing=True,
+        bytes_per_epoch=round(rate) if by_epoch else None,
+        cap_bytes=cycle.size,
+        locations=[cycle.location],
+        cause=REFERENCE_CYCLES.explanation,
+        fix=REFERENCE_CYCLES.fix,
+        reason=f"It is in a cycle through `{cycle.link}`, which only a collection frees. {REFERENCE_CYCLES.fix}",
     )
 
 

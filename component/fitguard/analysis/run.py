@@ -140,6 +140,8 @@ class Run:
         self.series[sample.key].add(sample)
         for predictions in () if sample.phase.number else self._scoring.get(sample.process, ()):
             predictions.note_later_training(sample)
+        if sample.cycle:
+            self.source.setdefault(sample.cycle.location.file, {}).update(sample.cycle.lines)
         if sample.ends_epoch:
             self._count.add(sample)
 

@@ -62,6 +62,9 @@ class Series:
         self.tree_sum = self.tree_count = 0
         # For predictions that training followed: the most that the process has given back since.
         self.freed_since: int | None = None
+        # The latest sample whose collection met a cycle, and the one with the collection before it.
+        self.around_cycle: tuple[Sample, Sample] | None = None
+        self._collected: Sample | None = None
         self.epochs_sampled = 0
         self.last_epoch_steps: float = 0
         self._boundary_step: float = 0
@@ -99,6 +102,9 @@ class Series:
 
     def add(self, sample: Sample) -> None:
         self.last = sample
+        if sample.cycle and self._collected:
+            self.around_cycle = self._collected, sample
+        self._collected = sample if sample.cleanup.startswith("full") else self._collected
         self.began = sample.time if self.began is None else self.began
         self._least_held = min(self._least_held or sample.held, sample.held)
         for device, (_, peak) in sample.gpus.items():

@@ -121,6 +121,17 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     change: str = ""
 
 
+class Cycle(msgspec.Struct, kw_only=True):
+    """Objects of the user's that referred to each other, and that only a collection freed."""
+
+    # The bytes of the arrays and tensors that they held.
+    size: int
+    # The attribute, function or frame that closes the cycle.
+    link: str
+    location: Location
+    lines: dict[int, str]
+
+
 class Remark(msgspec.Struct, kw_only=True):
     """What `fitguard check` has to say about a place in the source."""
 

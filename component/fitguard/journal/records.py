@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from fitguard.journal.enums import Ending, Obstacle, Resource, StopReason, Unit
-from fitguard.journal.observations import Event, Holder, Location, Reads, Remark, Site, SourceLines, Stack
+from fitguard.journal.observations import Cycle, Event, Holder, Location, Reads, Remark, Site, SourceLines, Stack
 from fitguard.journal.past import Baseline, PastRun
 from fitguard.settings.cluster import Member
 from fitguard.settings.settings import Settings
@@ -151,6 +151,7 @@ class Sample(_Record, kw_only=True, gc=False):
     pause: float | None = None
     freed: int | None = None
     returned: int | None = None
+    cycle: Cycle | None = None
     metrics: dict[str, float | str | None] = {}  # JSON has only finite numbers: None is NaN, beside "inf" and "-inf"
 
     @property

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from fitguard.budget import Budget
 from fitguard.inspection.adapter import Adapters, DeviceMemory
+from fitguard.inspection.cycles import collect_cycle
+from fitguard.journal.observations import Cycle
 from fitguard.journal.records import BYTES_PER_BLOCK
 from fitguard.probes import heap, process
 from fitguard.probes.heap import Heap
@@ -33,6 +35,9 @@ _SLOW_COUNT_SECONDS = 0.002
 _URGENT = 128 * MIB
 # So are the first few, or a slow look could leave a short run without the samples for a verdict.
 _COLLECTIONS_FOR_A_VERDICT = 12
+# After so many collections that each freed this much, the next one looks at what it frees.
+_MUCH_GARBAGE = 8 * MIB
+_EXAMINED_AFTER = (2, 8, 32)
 _WORTH_TRIMMING = 8 * MIB
 # Pages that are handed back and needed again cost a page fault each.
 _REFAULT_SECONDS_PER_BYTE = 2e-6 / 4096
@@ -98,6 +103,7 @@ class Cleaned(NamedTuple):
     freed: int
     returned: int
     levels: Levels
+    cycle: Cycle | None
 
 
 class Cleaner:
@@ -113,6 +119,8 @@ class Cleaner:
         self._collected_level = 0
         self._collections = 0
         self._finds_garbage = True
+        self._large_collections = 0
+        self._examines_next = False
         self._trimmed_level = 0
         self._lock = threading.RLock()  # Fits may run in several threads.
 
@@ -121,28 +129,33 @@ class Cleaner:
             skips_count = self._counting_is_slow and not self.budget.available(_SPARED)
             before = self.read_levels(self._blocks if skips_count else None)
             self._collector.prepare(before.blocks)
-            levels = before
             growth = before.in_use - self._collected_level
             # After a fall there is no telling how much of the new level is garbage.
-            settled = abs(growth) <= _MOVED
-            steps = "none"
+            has_moved = abs(growth) > _MOVED
             is_needed = growth > _URGENT or self._collections < _COLLECTIONS_FOR_A_VERDICT
-            if not settled and (is_needed or self.budget.available()):
-                self._collections += 1
-                with self.budget.spending():
-                    found = self.collect()
-                levels = self.read_levels(None if found else before.blocks)
-                self._collected_level = levels.in_use
-                self._finds_garbage = before.in_use - levels.in_use > max(_MOVED, growth / 2)
-                steps = "full"
-                settled = True
+            collects = has_moved and (is_needed or self.budget.available())
+            levels, cycle = self._collect(before) if collects else (before, None)
             # Growth that was no garbage last time counts without a collection. A look that it leads to makes one.
-            settled |= not self._finds_garbage
+            settled = collects or not has_moved or not self._finds_garbage
+            steps = "full" if collects else "none"
             returned = self._trim()
             if returned is not None:
                 steps += "+trim"
                 levels = levels._replace(heap=heap.read())
-            return Cleaned(steps, settled, max(0, before.in_use - levels.in_use), returned or 0, levels)
+            return Cleaned(steps, settled, max(0, before.in_use - levels.in_use), returned or 0, levels, cycle)
+
+    def _collect(self, before: Levels) -> tuple[Levels, Cycle | None]:
+        self._collections += 1
+        with self.budget.spending():
+            cycle = collect_cycle(self.collect, self._adapters) if self._examines_next else None
+            has_freed = self._examines_next or self.collect()
+        levels = self.read_levels(None if has_freed else before.blocks)
+        freed = before.in_use - levels.in_use
+        self._finds_garbage = freed > max(_MOVED, (before.in_use - self._collected_level) / 2)
+        self._collected_level = levels.in_use
+        self._large_collections += freed > _MUCH_GARBAGE
+        self._examines_next = freed > _MUCH_GARBAGE and self._large_collections in _EXAMINED_AFTER
+        return levels, cycle if cycle and 2 * cycle.size > freed > _MUCH_GARBAGE else None
 
     def read_levels(self, blocks: int | None = None) -> Levels:
         """Reads the levels. Pass `blocks` if it is known: counting takes 10 ms beside 12 million objects."""

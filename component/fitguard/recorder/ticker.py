@@ -226,6 +226,7 @@ class Ticker:
             sample.settled = cleaned.settled
             sample.freed = cleaned.freed
             sample.returned = cleaned.returned
+            sample.cycle = cleaned.cycle
 
 
 def _in_parts(metrics: dict[str, float | str | None]) -> list[dict[str, float | str | None]]:

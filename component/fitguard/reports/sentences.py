@@ -13,6 +13,7 @@ from fitguard.sizes import format_size
 _SUBJECTS = {
     "heap": "memory",
     "mappings": "memory outside the heap",
+    "garbage": "garbage",
     "shared": "shared memory",
     "workers": "the memory of worker processes",
     "threads": "the number of threads",
