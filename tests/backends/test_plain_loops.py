@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from harness import epoch_samples
 
 FRAMES = {
@@ -173,6 +175,51 @@ def test_the_cause_is_named_with_its_line_and_cured_by_its_advice(project, backe
 def test_a_loop_that_marks_no_epochs_is_judged_too(project, backend):
     step = {"jax": "weights = step(weights, x)", "torch": "step()"}[backend]
     project.write(FRAMES[backend] + f"    for _ in range(50):\n        {step}\n        __import__('time').sleep(0.005)")
-    report = project.run("train.py", "fixed").report
+    result = project.run("train.py", "fixed")
+    report = result.report
     assert (report["verdict"], report["faults"]) == ("clean", [])
+    trained = [sample for sample in result.records("sample") if not sample.get("phase", {}).get("number")]
+    assert trained[-1]["steps"] > 400
     assert (report["environment"]["keras_backend"], report["environment"]["devices"]) == (None, ["cpu"])
+
+
+NAN_SEARCH = """
+    for _ in range(10):
+        weights = step(weights, x)
+print(np.asarray(weights).sum().tobytes(), step.lower(weights, x).as_text())
+with jax.debug_nans(True):
+    step(weights, x)
+    step(weights, x * np.nan)
+"""
+
+
+@pytest.mark.skipif(os.environ.get("KERAS_BACKEND") != "jax", reason="it needs JAX")
+def test_jax_gives_the_same_weights_and_program_and_still_finds_nans(project):
+    project.write(FRAMES["jax"] + NAN_SEARCH)
+    plain, watched = project.python("train.py", "fixed"), project.run("train.py", "fixed")
+    assert any(line.startswith("FloatingPointError") for line in plain.theirs)
+    assert (watched.code, watched.stdout, watched.theirs) == (1, plain.stdout, plain.theirs)
+
+
+@pytest.mark.skipif(os.environ.get("KERAS_BACKEND") != "torch", reason="it needs PyTorch")
+def test_tensors_in_a_cycle_are_named_and_freed_at_once_by_the_advice(project):
+    body = """
+    class Batch:
+        def __init__(self):
+            self.images = torch.ones(2**22)
+            self.owner = __import__("weakref").ref(self) if fixed else self  # here
+    Batch()
+    step()
+    fitguard.epoch()
+    """
+    lines = project.write(FRAMES["torch"] + body).read_text().splitlines()
+    [finding] = project.run("train.py", "cyclic").report["findings"]
+    assert (finding["kind"], finding["bytes_per_epoch"]) == ("reference-cycles", pytest.approx(2**24, rel=0.05))
+    assert "weakref.ref" in finding["fix"] and lines[finding["locations"][0]["line"] - 1].endswith("# here")
+    assert project.run("train.py", "fixed").report["findings"] == []
+
+
+def test_the_frameworks_own_objects_are_spared_our_collections(project, backend):
+    project.write(f"import gc, {backend}\nprint(gc.get_freeze_count(), len(gc.get_objects()))")
+    frozen, others = map(int, project.run("train.py").stdout.split())
+    assert frozen > 100 * others

@@ -12,6 +12,7 @@ from fitguard.libraries import is_imported
 _CONTEXT = "tensorflow.python.eager.context:"
 _DATA = "tensorflow.python.data.ops."
 _DATASET = _DATA + "dataset_ops:DatasetV2."
+_POST_HOOK = "jax._src.api:_post_hook_state."
 _FRAMEWORK = "tensorflow.python.framework."
 
 # As "module:Class.attribute". Of names that are joined by " or ", each release has one.
@@ -61,6 +62,7 @@ PRIVATE_NAMES = {
     "generators": ("tensorflow:data.Dataset._GeneratorState._iterators",),
     "collectives": ("tensorflow.python.distribute.cross_device_utils:CollectiveKeys._instance_key_table",),
     "jax devices": ("jax._src.xla_bridge:_backends",),
+    "jax steps": tuple(_POST_HOOK + name for name in ("get_global", "set_global", "get_local", "set_local")),
     "device arrays": ("jax._src.array:ArrayImpl",),
     "autograd graphs": ("torch.autograd.graph:Node._sequence_nr",),
     "keras models": (

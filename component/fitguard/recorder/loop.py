@@ -44,6 +44,10 @@ class Loop:
         self._timed_at = 0.0
         self._timed_step = 0
 
+    @property
+    def sees_epochs(self) -> bool:
+        return bool(self._passes) or self._marked
+
     def begin_pass(self, iterator: Any, dataset: Any) -> None:
         self._close_abandoned()
         for again in [known for known in self._passes if known.iterator() is iterator]:  # Persistent workers reuse one.
@@ -97,7 +101,7 @@ class Loop:
                 self.ticker.begin_reading(dataset)
         if self.ticker.steps == self._boundary_step:
             self.ticker.begin_epoch()
-        self.ticker.step(_LEAST_STEPS_IN_A_PASS if self._passes or self._marked else 1)
+        self.ticker.step(_LEAST_STEPS_IN_A_PASS if self.sees_epochs else 1)
         now = time.monotonic()
         is_fast = now - self._timed_at < _FAST_STEP_SECONDS * (self.ticker.steps - self._timed_step)
         self._timed_at = now

@@ -1,15 +1,19 @@
 """JAX's adapter."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from fitguard.frameworks.exhaustion import exhausted_resource
+from fitguard.frameworks.jax.steps import StepHooks
 from fitguard.frameworks.private_names import works
-from fitguard.inspection.adapter import Adapter, Buffer, DeviceMemory, LogicalGpu
+from fitguard.inspection.adapter import Adapter, Buffer, DeviceMemory, LogicalGpu, Patch
 from fitguard.inspection.objects import loaded
+from fitguard.libraries import is_imported
 from fitguard.recorder.recorder import Recorder
 
 _ARRAY = "jax._src.array", "ArrayImpl"
+_LOWERED = "/jax/core/compile/jaxpr_to_mlir_module_duration"
 _COMPILED = "/jax/core/compile/backend_compile_duration"
 
 
@@ -19,13 +23,19 @@ class LibraryAdapter(Adapter):
 
     def __init__(self, recorder: Recorder) -> None:
         self._events = recorder.adapters.events
+        self._steps = StepHooks(recorder)
+
+    def patches(self, library: str) -> Iterable[Patch]:
+        return [Patch("steps", "jax._src.interpreters.ad:linearize", self._steps.linearize)]
 
     def listen(self) -> None:
         sys.modules["jax"].monitoring.register_event_duration_secs_listener(self._note_event)
 
     def _note_event(self, event: str, seconds: float, **details: Any) -> None:
-        """Notes a compilation, but for the first of each function: a script has only so many."""
         name = str(details.get("fun_name", "a function")).removeprefix("jit(").removesuffix(")")
+        if event == _LOWERED:
+            self._steps.note_lowered(name)
+        # The first compilation of each function is left out, since a script has only so many.
         if event == _COMPILED and not self._events.is_new(("compiled", name)):
             self._events.note("compilation", detail=f"`{name}` was compiled again")
 
@@ -35,7 +45,8 @@ class LibraryAdapter(Adapter):
         jax.local_devices()
 
     def may_have_started(self) -> bool:
-        return not works("jax devices") or bool(loaded("jax._src.xla_bridge", "_backends"))
+        is_blind = is_imported("jax") and not works("jax devices")
+        return is_blind or bool(loaded("jax._src.xla_bridge", "_backends"))
 
     def _accelerators(self) -> dict[str, Any]:
         """This process's own, by name. Asking JAX for them would start them."""
