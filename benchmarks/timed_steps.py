@@ -2,6 +2,7 @@
 
 import json
 import time
+from array import array
 from statistics import mean, median
 
 import tensorflow as tf
@@ -34,5 +35,7 @@ def seconds_added(hooked_first):
 batch = tf.ones(8)
 step(batch)
 hooked = type(step).__call__
-added = [seconds_added(hooked_first=pair % 2) for pair in range(PAIRS)]
+added = array("d", bytes(8 * PAIRS))  # A list that grew would be looked into, as in a job that leaks.
+for pair in range(PAIRS):
+    added[pair] = seconds_added(hooked_first=pair % 2)
 print(json.dumps({"median": median(added), "mean": mean(added)}))

@@ -52,7 +52,16 @@ def first_kind(cls: type, kinds: Iterable[tuple[str, str, str]]) -> str | None:
 
 
 def base_collection(value: object) -> Any:
-    return next((kind for kind in _COLLECTIONS if is_a(value, kind)), None)
+    return _base_among(type(value), _COLLECTIONS)
+
+
+def _base_among(cls: type, kinds: tuple[Any, ...]) -> Any:
+    """A walk asks this several times of every object, so it is spelled for speed."""
+    if issubclass(cls, kinds):
+        for kind in kinds:
+            if issubclass(cls, kind):
+                return kind
+    return None
 
 
 def length(value: Any) -> int | None:
@@ -151,7 +160,7 @@ def payload(value: Any, adapters: Adapters) -> int | None:
         return 0
     if type(value).__name__ == "ImagingCore":  # Pillow gives each pixel of a colour image four bytes.
         return int(value.size[0] * value.size[1] * (1 if value.mode in ("1", "L", "P") else 4))
-    kind = next((kind for kind in _BUFFERS if is_a(value, kind)), None)
+    kind = _base_among(type(value), _BUFFERS)
     return int(kind.__len__(value)) if kind else None
 
 

@@ -12,7 +12,11 @@ from functools import cache
 _MADV_DONTDUMP = 16
 _MADV_DODUMP = 17
 _MADV_COLD = 20
-_MAPPING = re.compile(rb"^([0-9a-f]+)-([0-9a-f]+) .*?^Rss: +(\d+).*?^Referenced: +(\d+)", re.MULTILINE | re.DOTALL)
+_PAGE_KIB = mmap.PAGESIZE // 1024
+# A mapping of one page that is in memory: its address, and how much of it was touched.
+_SINGLE_PAGE = re.compile(
+    rb"\n([0-9a-f]+)-.*\nSize: +%d kB\n(?:[KM].*\n)*Rss: +%d kB\n(?:.*\n)*?Referenced: +(\d+)" % (_PAGE_KIB, _PAGE_KIB)
+)
 # Two marks next to each other would be one mapping.
 LEAST_BYTES = 3 * mmap.PAGESIZE
 
@@ -36,11 +40,10 @@ def touched_pages() -> dict[int, bool]:
     """For each mapping of one page that is in memory, whether it has been touched. Takes tens of milliseconds."""
     try:
         with open("/proc/self/smaps", "rb") as file:
-            mappings = _MAPPING.findall(file.read())
+            mappings = _SINGLE_PAGE.findall(b"\n" + file.read())
     except OSError:
         return {}
-    single = (row for row in mappings if int(row[1], 16) - int(row[0], 16) == mmap.PAGESIZE and int(row[2]))
-    return {int(start, 16): int(referenced) > 0 for start, _, _, referenced in single}
+    return {int(start, 16): int(referenced) > 0 for start, referenced in mappings}
 
 
 class Controls:

@@ -27,8 +27,11 @@ _LEAST_MAPPED_RISE = 4 * MIB
 _LEAST_COUNTED_RISE = 3
 # The clock looks only at so large a rise, since it runs beside any code at all.
 _LEAST_RISE_BY_CLOCK = 8 * MIB
-# A holder that has gained so much is looked at again after half as many samples more, whatever the totals do.
+# A holder that has gained so much is looked at again once the samples have grown by this share, whatever the totals do.
 _FOLLOWED_RISE = 4 * MIB
+_SHARE_BETWEEN_FOLLOWING_LOOKS = 0.5
+# Once the chores have used the rest of the reserve, looks lie further apart.
+_SPARED = 0.75
 _MOST_OVERHEAD_OF_A_LOOK = 2 * MIB
 # Warm-up can leave two looks without a holder, and must not be traced.
 _LOOKS_BEFORE_A_TRACE = 3
@@ -62,11 +65,11 @@ class _Course:
         if self._own_level is not None:
             self._own_level += sum(holder.size for holder in found.holders if holder.locations)
 
-    def note_look(self, sample: Sample, found: Inspection | None) -> None:
+    def note_look(self, sample: Sample, found: Inspection | None, share: float) -> None:
         self._highest_seen = list(map(max, self._highest_seen, _levels(sample)))
         is_large = _levels(sample)[0] - self._first[0] > _FOLLOWED_RISE
         follows = any(holder.size > _FOLLOWED_RISE for holder in found.holders) if found else is_large
-        self.next_look = 1.5 * self.samples if follows else math.inf
+        self.next_look = (1 + share) * self.samples if follows else math.inf
         level = _own_level(sample)
         rise = level - (self._own_level or level)
         self._own_level = level
@@ -117,7 +120,7 @@ class Looks:
             buffers.fill(sample)
         course.recent.append(sample)
         if looks:
-            course.note_look(sample, found)
+            course.note_look(sample, found, self._spacing(_SHARE_BETWEEN_FOLLOWING_LOOKS))
         if found and sample.ends_epoch and False in self._courses:
             self._courses[False].note_holders(found)
         if looks and not self._by_clock:
@@ -133,10 +136,13 @@ class Looks:
 
     def _has_risen(self, course: _Course, sample: Sample) -> bool:
         least_held = 2 * max(4 * KIB, min(self.settings.tolerance, DEFAULT_TOLERANCE))
-        share = _SHARE_BETWEEN_LOOKS if self._has_time() else _SHARE_WHEN_SHORT_OF_TIME
+        share = self._spacing(_SHARE_BETWEEN_LOOKS)
         if self._by_clock:
             return course.has_risen(sample, (_LEAST_RISE_BY_CLOCK, math.inf, math.inf), share)
         return course.has_risen(sample, (least_held, _LEAST_MAPPED_RISE, _LEAST_COUNTED_RISE), share)
+
+    def _spacing(self, usual: float) -> float:
+        return usual if self._cleaner.budget.available(_SPARED) else _SHARE_WHEN_SHORT_OF_TIME
 
     def _has_time(self) -> bool:
         return self._cleaner.budget.available(sparing=0.5)

@@ -57,10 +57,12 @@ class StepHooks:
             self._all.events.add(self._unseen_shapes[key])
         elif key in self._any_shape:
             self._all.note_batch(args)
-        if key in self._training:
-            self._found_training() if self._running else self._step()
-        else:
+        if key not in self._training:
             self._score(sys._getframe(2))
+        elif self._running:
+            self._found_training()
+        else:
+            self._step()
         return result
 
     def signature(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
