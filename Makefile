@@ -16,6 +16,9 @@ export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 export DO_NOT_TRACK := true
 export NO_GCE_CHECK := true
+export HF_HUB_OFFLINE := 1
+# An installed package has its bytecode, so ours must be cached too, or every start would be timed with a compilation.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-causes test-slow test-containers test-soak test-stores test-kernel test-versions test-jax test-torch test-gpu lint mutation accuracy cost generate constraints image offline-image
 

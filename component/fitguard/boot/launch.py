@@ -5,8 +5,6 @@ import os
 from functools import partial
 from types import ModuleType
 
-import wrapt
-
 from fitguard.boot.current import recorder
 from fitguard.frameworks import patching
 from fitguard.frameworks.exhaustion import exhaustion
@@ -15,13 +13,32 @@ from fitguard.libraries import ADAPTERS, FRAMEWORKS
 from fitguard.log import show_log
 from fitguard.probes import process
 from fitguard.recorder.ticker import Ticker
-from fitguard.settings.assignment import Assignment
 from fitguard.settings.settings import Policy
 from fitguard.source.user_code import SHOWN_AS
 
 
 def install() -> None:
+    _arm()
+    hook_libraries()
+
+
+def start_clock() -> None:
+    """For a Python that has no watched one above it. Those below show in its figures as workers."""
+    _arm()
+    if recorder.assignment:
+        recorder.clock.start()
+
+
+def hook_libraries() -> None:
     """Arms the hooks, each for when the script imports its library."""
+    with own_imports():
+        import wrapt  # It brings asyncio along, which a job without those libraries is spared.
+
+    for library in ADAPTERS if recorder.assignment else ():
+        wrapt.register_post_import_hook(partial(_hook, library), library)
+
+
+def _arm() -> None:
     assignment = recorder.assignment
     if assignment is None:
         return
@@ -51,22 +68,13 @@ def install() -> None:
             ticker.must_stop = LiveJudge(run).confirms_leak
 
         recorder.add_judge = add_judge
-    for library in ADAPTERS:
-        wrapt.register_post_import_hook(partial(_hook, library, assignment), library)
-
-
-def install_with_clock() -> None:
-    """For a Python that has no watched one above it. Those below show in its figures as workers."""
-    install()
-    if recorder.assignment:
-        recorder.clock.start()
 
 
 def answer() -> None:
     recorder.inspect_worker()
 
 
-def _hook(library: str, assignment: Assignment, module: ModuleType) -> None:
+def _hook(library: str, module: ModuleType) -> None:
     with recorder.reporter.guard(f"hooking {library}", loses_sample=library in FRAMEWORKS), own_imports():
         patching.install(library, recorder)
         if library not in FRAMEWORKS:
@@ -74,7 +82,8 @@ def _hook(library: str, assignment: Assignment, module: ModuleType) -> None:
         # Registered anew, so that it runs before the exit handlers of this framework too.
         atexit.unregister(_note_end)
         atexit.register(_note_end)
-        if library in ("tensorflow", "keras", "tf_keras") and assignment.role not in ("ps", "evaluator"):
+        role = recorder.assignment and recorder.assignment.role
+        if library in ("tensorflow", "keras", "tf_keras") and role not in ("ps", "evaluator"):
             recorder.reporter.note_workload(expects_model=True)
         # Freezing spares every later collection the libraries' own objects: it then takes 5 ms instead of 300.
         # Never once the runtime has started: a model is a reference cycle, and a frozen one could not be freed.

@@ -3,6 +3,7 @@
 from fitguard.cli import import_path  # noqa: F401
 
 # isort: split
+import gc
 import sys
 from typing import Annotated
 
@@ -55,3 +56,6 @@ def main() -> None:
 
         say(str(error), "red")
         sys.exit(EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED)
+    finally:
+        # All is written and closed. Python's last collections would take most of a second over MLflow's objects.
+        gc.freeze()

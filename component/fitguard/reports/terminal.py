@@ -8,9 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rich.console import Console
-from rich.text import Text
-
 from fitguard.analysis.job import MemberState
 from fitguard.analysis.run import Run
 from fitguard.journal.enums import Ending, Verdict
@@ -40,15 +37,23 @@ def say(message: str, style: str = "") -> None:
     if stream is None:
         return
     with suppress(OSError, ValueError):
-        # Rendered apart, since rich ends the process when its pipe is closed.
-        line = io.StringIO()
-        console = Console(file=line, force_terminal=stream.isatty(), force_jupyter=False, soft_wrap=True)
-        console.print(Text.assemble(("fitguard: ", "dim"), (printable(message), style)))
+        line = _coloured(printable(message), style) if stream.isatty() else f"fitguard: {printable(message)}\n"
         if sys.stderr is sys.__stderr__:
             # Past the buffer: a line that is stuck there would turn the exit code into 120.
-            os.write(stream.fileno(), line.getvalue().encode(stream.encoding, "backslashreplace"))
+            os.write(stream.fileno(), line.encode(stream.encoding, "backslashreplace"))
         else:
-            print(line.getvalue(), end="", file=stream, flush=True)
+            print(line, end="", file=stream, flush=True)
+
+
+def _coloured(message: str, style: str) -> str:
+    from rich.console import Console
+    from rich.text import Text
+
+    # Rendered apart, since rich ends the process when its pipe is closed.
+    line = io.StringIO()
+    console = Console(file=line, force_terminal=True, force_jupyter=False, soft_wrap=True)
+    console.print(Text.assemble(("fitguard: ", "dim"), (message, style)))
+    return line.getvalue()
 
 
 def warn(message: str) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from fitguard.probes import host, process
 from fitguard.probes.git import checkout_at
 from fitguard.probes.pressure import read_limits
 from fitguard.redaction import redact, redact_command
-from fitguard.reports import terminal
+from fitguard.reports import html, terminal
 from fitguard.reports.files import write_reports
 from fitguard.reports.report import Report, build_report
 from fitguard.settings.assignment import Assignment
@@ -239,6 +240,7 @@ class _Supervisor:
         usage = TreeUsage(self._chosen_limit)
         with Child(self._job, self._variables, assignment, signals) as child:
             log.debug("started %r as process %d, journal %s", self._run.start.command, child.pid, assignment.journal)
+            threading.Thread(target=html.prepare, name="templates", daemon=True).start()
             rises = Rises(self._folders.journal, self._job.shown_as)
             return follow(child, self._journal, Watch(child, self._journal, self._verdict, rises, usage))
 

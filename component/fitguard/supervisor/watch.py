@@ -58,7 +58,6 @@ class Watch:
             self._end_at_the_limit(size)
         elif not is_closing_in:
             self._rises.observe(self._usage.levels, self._usage.forks)
-        if not is_closing_in:
             journal.catch_up()
             self._verdict.update()
         if run.stop:

@@ -51,6 +51,9 @@ def _call(module_name: str, function_name: str) -> bool:
 class _FirstImport:
     """A finder that installs the hooks just before a framework is imported."""
 
+    def __init__(self, installer: str) -> None:
+        self._installer = installer
+
     def find_spec(
         self, name: str, path: object = None, target: object = None
     ) -> "importlib.machinery.ModuleSpec | None":
@@ -59,7 +62,7 @@ class _FirstImport:
         import importlib.util
 
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        is_watched = _call("fitguard.boot.launch", "install")
+        is_watched = _call("fitguard.boot.launch", self._installer)
         spec = importlib.util.find_spec(name)
         if not is_watched and spec and name in _FRAMEWORKS:
             _note("training")
@@ -95,15 +98,16 @@ if "_FITGUARD_PYTHONS" in os.environ:
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_listen_to_parent)
 _is_topmost = "_FITGUARD_WATCH" in os.environ and os.environ.get("_FITGUARD_TOPMOST", _pid) == _pid
-if _is_topmost and _call("fitguard.boot.launch", "install_with_clock"):
+if _is_topmost and _call("fitguard.boot.launch", "start_clock"):
     os.environ["_FITGUARD_TOPMOST"] = _pid
+    sys.meta_path.insert(0, _FirstImport("hook_libraries"))
 elif '"trial": null' not in os.environ.get("_FITGUARD_WATCH", '"trial": null') and _call(
     "fitguard.boot.launch", "install"
 ):
     _listen_to_parent()  # In a trial, every Python's writes have to be turned away.
 else:
     _listen_to_parent()
-    sys.meta_path.insert(0, _FirstImport())
+    sys.meta_path.insert(0, _FirstImport("install"))
 
 # The installation's own sitecustomize, which this file hides, still has to run.
 _hidden = importlib.machinery.PathFinder.find_spec(__name__)
