@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+# What releases have stored: the first of format 1, and a later one that added fields to it.
+RELEASES = [ROOT / "tests/formats" / name for name in ("1", "82c31cf")]
 FITGUARD = str(Path(sys.executable).parent / "fitguard")
 
 TINY_MODEL = """

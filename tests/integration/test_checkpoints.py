@@ -205,10 +205,11 @@ def test_many_fits_keep_few_weights_and_one_that_a_signal_ended_is_resumed(proje
     assert len(list(project.folder.glob("saved/fitguard-fit*"))) == 3
 
 
-@pytest.mark.parametrize("kind", ["fit", "loop"])
-def test_stored_checkpoints_of_format_1_still_resume(project, kind):
+@pytest.mark.parametrize(("release", "kind"), [("1", "fit"), ("1", "loop"), ("82c31cf", "fit")])
+def test_stored_checkpoints_still_resume(project, release, kind):
     stored = ROOT / "tests/formats/1" / kind
-    shutil.copytree(stored, project.folder, dirs_exist_ok=True)
+    shutil.copy(stored / "train.py", project.folder)
+    shutil.copytree(ROOT / "tests/formats" / release / kind / "saved", project.folder / "saved")
     result = project.run("--checkpoint-dir", "saved", "train.py")
     assert "resuming" in result.stderr
     assert json.loads(result.stdout) == pytest.approx(json.loads((stored / "weights.json").read_text()), rel=1e-4)

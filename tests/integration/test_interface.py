@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
+import pytest
 from kfp import components, local
 
-from harness import ROOT
+from harness import RELEASES, ROOT
 
 RELEASE = ROOT / "tests/formats/1"
 
@@ -28,11 +29,12 @@ def test_nothing_public_is_removed_or_changed(project):
     assert {name: today.get(name, "removed") for name in released} == released
 
 
-def test_a_step_that_the_release_compiled_still_runs(project, monkeypatch):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_step_that_a_release_compiled_still_runs(project, monkeypatch, release):
     """Its code hands `run_train_step` that release's inputs and no others."""
     monkeypatch.chdir(project.folder)
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(project.folder / "root"))
-    train = components.load_component_from_file(str(RELEASE / "component.yaml"))
+    train = components.load_component_from_file(str(release / "component.yaml"))
     source = "import fitguard\nkept = []\nfor _ in fitguard.epochs(range(12)):\n    kept.append(b'x' * 2**24)\n"
     outputs = train(source=source, tracking_uri=f"sqlite:///{project.folder}/mlflow.db", defer_failure=True).outputs
     assert (outputs["verdict"], outputs["exit_code"], outputs["metrics"].metadata["epochs"]) == ("leak", 23, 12)

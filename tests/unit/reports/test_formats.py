@@ -8,7 +8,7 @@ import pytest
 from fitguard import journal
 from fitguard.errors import UsageError
 from fitguard.reports.stored import load_run, report_again
-from harness import ROOT
+from harness import RELEASES, ROOT
 
 STORED = ROOT / "tests/formats/1/run"
 
@@ -18,8 +18,10 @@ def folder(tmp_path):
     return shutil.copytree(STORED, tmp_path / "run")
 
 
-def test_a_run_of_format_1_opens_whole(folder):
-    stored = json.loads((STORED / "report.json").read_text())
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_stored_run_opens_whole(tmp_path, release):
+    folder = shutil.copytree(release / "run", tmp_path / "run")
+    stored = json.loads((folder / "report.json").read_text())
     assert len(list(journal.Reader(folder / "journal.jsonl").read())) == (folder / "journal.jsonl").read_text().count(
         "\n"
     )
@@ -28,7 +30,8 @@ def test_a_run_of_format_1_opens_whole(folder):
     assert stored.keys() <= renewed.keys()
     for field in ("verdict", "ending", "exit_code", "epochs", "peak_bytes", "mlflow_run_id"):
         assert renewed[field] == stored[field]
-    assert renewed["findings"][0]["locations"] == stored["findings"][0]["locations"]
+    for field in ("locations", "per"):
+        assert renewed["findings"][0][field] == stored["findings"][0][field]
 
 
 def test_a_journal_cut_at_any_byte_gives_its_whole_records(tmp_path):
