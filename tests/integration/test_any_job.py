@@ -53,3 +53,23 @@ def test_the_jobs_process_only_records_and_imports_no_framework(project):
     judges = tuple(f"fitguard.{name}" for name in ("analysis", "reports", "tracking", "lint", "supervisor"))
     assert [name for name in modules if name.startswith((*judges, "tensorflow", "keras", "mlflow"))] == []
     assert threads == "1" and "fitguard.recorder.ticker" in modules
+
+
+FORKED_READER = """\
+import multiprocessing, fitguard
+import numpy as np
+kept = []
+for epoch in fitguard.epochs(range(12)):
+    kept.append(np.full(2**20, epoch / 3))
+def total(index):
+    return kept[index].sum()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(sum(pool.map(total, range(12))))
+"""
+
+
+def test_data_that_only_forked_workers_read_is_not_called_unread(project):
+    project.write(FORKED_READER)
+    result = project.run("train.py")
+    assert (result.code, result.report["verdict"]) == (0, "clean"), result.stderr
+    assert "from the source, not measured" in result.report["findings"][0]["reason"]

@@ -28,3 +28,19 @@ guarded limit 400M max 0 leak
 guarded high 2G 400M 0 leak
 guarded resized 400M max 0 resize
 guarded swap 400M max 1G fit
+
+use() {
+    case_in_cgroup "$1" "$2" max 1G "$bin/python" kept_use.py "$3"
+}
+
+use use-plain max 0
+echo always > /sys/kernel/mm/transparent_hugepage/enabled
+use use-huge-pages max 0
+echo never > /sys/kernel/mm/transparent_hugepage/enabled
+use use-some-swap 250M 120
+use use-much-swap 250M 260
+echo y > /sys/kernel/mm/lru_gen/enabled
+cat /sys/kernel/mm/lru_gen/enabled > generations
+use use-generations max 0
+use use-generations-some-swap 250M 120
+use use-generations-much-swap 250M 260

@@ -52,7 +52,8 @@ def results(tmp_path_factory):
     for module in MODULES.split():
         shutil.copy(next(DOWNLOADS.glob(f"lib/modules/**/{module}.ko")), root)
     shutil.copy(shutil.which("busybox"), root)
-    shutil.copy(HERE / "train.py", results)
+    for script in ("train.py", "kept_use.py"):
+        shutil.copy(HERE / script, results)
     (root / "host").mkdir()
     (root / "init").write_text(INIT.format(modules=MODULES, script=HERE / "guest.sh", bin=Path(sys.executable).parent))
     (root / "init").chmod(0o755)
@@ -91,3 +92,18 @@ def test_a_leak_is_stopped_with_a_report_exactly_when_it_could_not_go_on(results
     report = json.loads((results / case / "out/report.json").read_text())
     assert (report["ending"], report["settings"]["memory_limit"]) == (ending, limit)
     assert report["environment"]["container"]["cgroup_version"] == 2
+
+
+@pytest.mark.parametrize("case", ["plain", "huge-pages", "generations"])
+def test_use_is_measured_while_memory_is_plenty(results, case):
+    answers = json.loads((results / f"use-{case}/log").read_text())
+    assert (answers["read 32768"], answers["unread 32768"]) == (True, False)
+    assert answers["read 524288"] is not False and answers["unread 524288"] is not True
+
+
+@pytest.mark.parametrize("lru", ["", "generations-"])
+@pytest.mark.parametrize("swap", ["some", "much"])
+def test_under_reclaim_use_is_measured_rightly_or_not_at_all(results, lru, swap):
+    assert int((results / "generations").read_text(), 16)
+    answers = json.loads((results / f"use-{lru}{swap}-swap/log").read_text())
+    assert [name for name, is_used in answers.items() if is_used is name.startswith("unread")] == []
