@@ -93,7 +93,7 @@ class Holders:
             if objects.length(found.value) is None:
                 items.append(ItemSize(1, {kinds.of(found.value) or "objects": 1}, {}))
             else:
-                items.append(retained.item_of(found.value, min(round(gain), _SAMPLED_ITEMS // len(gains))))
+                items.append(retained.item_of(found.value, round(gain), _SAMPLED_ITEMS // len(gains)))
         sizes = [found.scale * gain * item.size for (found, gain), item in zip(gains, items, strict=True)]
         largest = sizes.index(max(sizes))
         found = gains[largest][0]

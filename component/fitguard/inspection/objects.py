@@ -100,7 +100,8 @@ def newest(value: Any, count: int) -> list[Any]:
         held = [part for part in gc.get_referents(value) if not is_a(part, type)]
         if LRU_CACHE.cache_info(value).maxsize is None:
             return newest(max((part for part in held if type(part) is dict), key=len), count)
-        return held[1 : 2 * (length(value) or 0) : 2][::-1][:count]  # Keys and results alternate.
+        # Keys and results alternate. They lie in the order of their use, and the last may still be in a batch.
+        return held[1 : 2 * (length(value) or 0) : 2][:count]
     filled = _filled_slots(value)
     if filled is not None:
         return filled[::-1][:count]

@@ -21,6 +21,7 @@ from fitguard.journal.records import BYTES_PER_BLOCK
 _NEVER_OWNED = (type, ModuleType, BuiltinFunctionType, CodeType)
 _MOST_OBJECTS = 3000
 _MOST_OBJECTS_SEARCHED = 300
+_MOST_SKIPPED = 2000
 # Of a longer collection, so many items stand for all.
 _SAMPLED_ITEMS = 48
 # These are not opened: their Python objects are many, and say little of their size.
@@ -60,10 +61,10 @@ class RetainedSizes:
         self._ours = ours
         self._lasting = lasting
 
-    def item_of(self, holder: Any, sample: int) -> ItemSize:
-        """The mean size of a collection's newest items."""
+    def item_of(self, holder: Any, gain: int, sample: int) -> ItemSize:
+        """The mean size of the items that a collection has gained. The newest may be in use, and so seem small."""
         graph = _Graph(self._adapters, self._kinds, self._lasting, id(holder))
-        count = graph.add_items(holder, sample)
+        count = graph.add_items(holder, min(gain, sample), min(max(0, gain - sample) // 2, _MOST_SKIPPED))
         item = graph.item_size(max(1, count), self._ours)
         has_keys = is_a(holder, (dict, set, objects.LRU_CACHE))
         return item._replace(size=item.size + (_DICT_ENTRY_BYTES + BYTES_PER_BLOCK if has_keys else _SLOT_BYTES))
@@ -90,8 +91,8 @@ class _Graph:
         # By the tensor's id: the key and the bytes of its storage.
         self._storages: dict[int, tuple[int, int]] = {}
 
-    def add_items(self, holder: Any, sample: int) -> int:
-        items = objects.newest(holder, max(2, sample) + 1)
+    def add_items(self, holder: Any, sample: int, skipped: int) -> int:
+        items = objects.newest(holder, skipped + max(2, sample) + 1)[-max(2, sample) - 1 :]
         if len(items) > 2:
             del items[0]  # A variable of the loop still refers to it.
         for item in items:

@@ -138,6 +138,18 @@ def test_a_holder_is_found_with_its_line_and_its_bytes(inspect, text):
     assert holder.cap_items is None
 
 
+MEMOS = [
+    "load = functools.lru_cache(500)(lambda i: block())",
+    "kept = {}\nload = lambda i: kept.setdefault(i, block())",
+]
+
+
+@pytest.mark.parametrize("memo", MEMOS, ids=["lru_cache", "dict"])
+def test_items_that_a_batch_is_using_just_then_do_not_make_the_rest_seem_small(inspect, memo):
+    text = f"{memo}\nbatch = collections.deque(maxlen=10)\ndef step(i): batch.append([load(i)] * 4)"
+    assert inspect(text).size == pytest.approx(STEPS * BLOCK, rel=0.05)
+
+
 def test_what_two_lists_share_counts_once(inspect):
     text = "first, second = [], []\ndef step(i):\n    first.append(block())\n    second.append(first[-1])"
     sizes = [holder.size for holder in inspect(text, every=True)[:2]]
