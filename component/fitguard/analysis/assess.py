@@ -79,14 +79,7 @@ def _assess(
     for axis in evidence:
         acceptances = Acceptances(settings.accept, inspections)
         shares = [share for one in _measured(axis, series, exhausted) for share in attribute(one, inspections)]
-        counted = {share.holder.path for share in shares if share.holder and share.measured.counts}
-        unseen = [
-            share
-            for share in shares_of_holders(series, axis, inspections)
-            if share.holder and share.holder.path not in counted
-        ]
-        if unseen:  # They account for what the totals left open.
-            shares = [share for share in shares if _stands_beside(share, unseen)] + unseen
+        shares = _with_unseen(shares, shares_of_holders(series, axis, inspections))
         assessment = _summed_up(decide(shares, settings, latest, acceptances), settings, inspections)
         assessment.unused_acceptances = acceptances.unused()
         candidates.append(assessment)
@@ -104,11 +97,23 @@ def _assess(
     return worst
 
 
-def _stands_beside(share: Share, of_holders: Sequence[Share]) -> bool:
-    if share.holder:
-        return share.measured.counts
-    is_rest = share.cause is UNKNOWN and share.measured.signal.resource == Resource.MEMORY
-    return not is_rest or share.total > 2 * sum(other.total for other in of_holders)
+def _with_unseen(shares: Sequence[Share], of_holders: Iterable[Share]) -> Sequence[Share]:
+    """Adds the holders of whose growth the totals show little. They account for what the totals left open."""
+    unseen = [own for own in of_holders if _counted(shares, own) < own.total / 2]
+    paths = {own.holder.path for own in unseen if own.holder}
+
+    def stands_beside(share: Share) -> bool:
+        if share.holder:
+            return share.measured.counts and share.holder.path not in paths
+        is_rest = share.cause is UNKNOWN and share.measured.signal.resource == Resource.MEMORY
+        return not is_rest or share.total > 2 * sum(own.total for own in unseen)
+
+    return [*filter(stands_beside, shares), *unseen] if unseen else shares
+
+
+def _counted(shares: Sequence[Share], own: Share) -> float:
+    same = (share for share in shares if share.holder and own.holder and share.holder.path == own.holder.path)
+    return sum(share.total for share in same if share.measured.counts)
 
 
 def unused_by_all(assessments: Sequence[Assessment]) -> list[str]:
