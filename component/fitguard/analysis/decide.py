@@ -107,7 +107,7 @@ class _Table:
         if self.settings.strict:
             return _leak(share, f"{explanation} In strict mode that fails too.")
         limit, _ = limit_of(share.measured.signal.resource, self.settings, self.latest)
-        total = sum(other.total for other in self._beside(share) if explanations.is_ordinary(other))
+        total = sum(map(_with_warm_up, filter(explanations.is_ordinary, self._beside(share))))
         if limit is None or not explanations.is_ordinary(share) or total < _ORDINARY_SHARE_OF_LIMIT * limit:
             return Decision(share, Severity.MINOR, explanation)
         figures = f"{format_size(total)}, over a tenth of the limit of {format_size(limit)}"
@@ -116,6 +116,14 @@ class _Table:
     def _beside(self, share: Share) -> list[Share]:
         resource = share.measured.signal.resource
         return [other for other in self.open if other.measured.signal.resource == resource and other.measured.counts]
+
+
+def _with_warm_up(share: Share) -> float:
+    """Growth that was under way at the first sample that is judged has filled the limit since the start."""
+    evidence = share.measured.evidence
+    since = share.measured.growth.since
+    is_from_start = evidence.per == "epoch" and since == evidence.position(evidence.samples[0])
+    return share.total + share.rate * since * is_from_start
 
 
 def _is_waste(share: Share) -> bool:
