@@ -96,9 +96,9 @@ def _summed(sightings: Sequence[tuple[Inspection, Holder]]) -> Holder:
 
 def _slows_down(sightings: Sequence[tuple[Inspection, Holder]]) -> bool | None:
     """Whether new keys arrive more slowly in the later half of the sightings."""
-    timed = [
-        (holder.items, seen.steps[1] - seen.steps[0]) for seen, holder in sightings if seen.steps[1] > seen.steps[0]
-    ]
+    has_steps = sightings[-1][0].steps[1] > 0
+    spans = [(holder.items, *(seen.steps if has_steps else seen.epochs)) for seen, holder in sightings]
+    timed = [(items, last - first) for items, first, last in spans if last > first]
     if len(timed) < 2:
         return None
     halves = (timed[: len(timed) // 2], timed[len(timed) // 2 :])
