@@ -23,7 +23,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TRACES = HERE.parent / "tests" / "unit" / "analysis" / "recorded"
-SETS = ("workloads", "realistic", "reported", "kept")
+SETS = ("workloads", "realistic", "reported", "kept", "shapes")
 # These need the environment of `make test-torch`.
 OTHER_SETS = ("peaks", "unedited")
 SCRIPT = "train.py"
@@ -160,7 +160,9 @@ def portable_trace(journal: str, directory: Path, keeps_limit: bool) -> str:
     for prefix in sorted(prefixes, key=len, reverse=True):
         journal = journal.replace(f"{prefix}/", prefixes[prefix])
     records = [json.loads(line) for line in journal.splitlines()]
-    records = [record for record in records if record["type"] in TRACED_RECORDS]
+    # A job that reaches its limit may have no other lines than those of its rises.
+    kinds = TRACED_RECORDS | ({"rise"} if keeps_limit else set())
+    records = [record for record in records if record["type"] in kinds]
     started = records[0]["time"]
     records[0] = {name: records[0][name] for name in ("type", "format", "time", "command", "settings")} | {"host": {}}
     processes: dict[str, str] = {}
@@ -171,7 +173,7 @@ def portable_trace(journal: str, directory: Path, keeps_limit: bool) -> str:
         if "time" in record:
             record["time"] = round(record["time"] - started, 3)
         if record.get("process"):
-            record["process"] = processes.setdefault(record["process"], str(len(processes) + 1))
+            record["process"] = processes.setdefault(record["process"].partition("-")[0], str(len(processes) + 1))
         if "settings" in record and not keeps_limit:
             record["settings"]["memory_limit"] = NOMINAL_LIMIT
     return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
@@ -198,7 +200,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--set",
         action="append",
-        help=f"repeatable: {', '.join(SETS + OTHER_SETS)} or a folder; by default the first four",
+        help=f"repeatable: {', '.join(SETS + OTHER_SETS)} or a folder; by default the first five",
     )
     parser.add_argument("--leaks", action="store_true", help="run only the workloads that leak")
     parser.add_argument("--keras-only", action="store_true", help="leave out the workloads that need TensorFlow")

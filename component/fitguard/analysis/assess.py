@@ -97,7 +97,7 @@ def _assess(
     return worst
 
 
-def _with_unseen(shares: Sequence[Share], of_holders: Iterable[Share]) -> Sequence[Share]:
+def _with_unseen(shares: list[Share], of_holders: Iterable[Share]) -> list[Share]:
     """Adds the holders of whose growth the totals show little. They account for what the totals left open."""
     unseen = [own for own in of_holders if _counted(shares, own) < own.total / 2]
     paths = {own.holder.path for own in unseen if own.holder}

@@ -7,7 +7,7 @@ from fitguard.analysis.causes import BOUNDED_BUFFER, UNKNOWN, Cause, Match, caus
 from fitguard.analysis.measure import Measured
 from fitguard.analysis.observed import Observed, observe
 from fitguard.journal.observations import GRAPHS, NATIVE_KINDS, Holder, Location, Site
-from fitguard.journal.records import BYTES_PER_BLOCK, Inspection
+from fitguard.journal.records import Inspection
 
 # A rest below this share of the growth is the error in the holders' sizes.
 _SIZE_ERROR = 0.2
@@ -105,20 +105,12 @@ def _can_hold(holder: Holder, measured: Measured) -> bool:
 
 
 def _grown(observed: Observed, held: float) -> float:
-    """The growth between the first and the last inspection.
-
-    The samples give it best for a leak in bursts, the rate beside a one-off step, and the steps where an inspection lay
-    within an epoch. The one nearest to `held` is right.
-    """
+    """The growth between the first and the last inspection. The steps give it better where one lay within an epoch."""
     measured = observed.measured
-    first = max(observed.first, measured.points[0][0])
-    levels = [level for position, level in measured.points if first <= position <= observed.last]
-    by_rate = measured.growth.rate * observed.span
-    by_samples = levels[-1] - levels[0] + measured.growth.rate * (first - observed.first) if len(levels) > 1 else 0
     samples = measured.evidence.samples
-    steps = samples[-1].steps - samples[0].steps
-    by_steps = measured.growth.rate * observed.steps * (measured.points[-1][0] - measured.points[0][0]) / max(1, steps)
-    return min((size for size in (by_rate, by_samples, by_steps) if size > 0), key=lambda size: abs(size - held))
+    per_step = (measured.points[-1][0] - measured.points[0][0]) / max(1, samples[-1].steps - samples[0].steps)
+    sizes = [measured.growth.rate * span for span in (observed.span, observed.steps * per_step) if span > 0]
+    return min(sizes, key=lambda size: abs(size - held))
 
 
 def _holder_shares(observed: Observed, holders: Sequence[Holder], grown: float) -> Iterator[Share]:
@@ -146,27 +138,14 @@ def _keeps_adding(holder: Holder) -> bool:
 
 def _cause_shares(observed: Observed, rest: float, grown: float) -> Iterator[Share]:
     """Gives the rest to each cause that was seen at work, as far as that cause can account for it."""
-    in_python = max(0.0, _fraction_in_python(observed.measured) - (1 - rest))
     for cause, match in causes_at_work(observed):
         fraction = min(rest, match.most_bytes / grown)
-        if cause.ordinary:
-            fraction = min(fraction, rest + _SIZE_ERROR - in_python)
         if fraction > _LEAST_SHARE:
             yield Share(observed, fraction, cause, match, sites=observed.sites)
             rest -= fraction
         if rest <= _SIZE_ERROR:
             return
     yield Share(observed, rest, UNKNOWN, sites=observed.sites)
-
-
-def _fraction_in_python(measured: Measured) -> float:
-    """The part of the growth that is small Python objects, which a framework's kernels and caches are not."""
-    growth = measured.growth
-    evidence = measured.evidence
-    blocks = [sample.blocks or 0 for sample in evidence.samples if evidence.position(sample) >= growth.since]
-    if measured.signal.is_pool:
-        return 0.0
-    return min(1.0, BYTES_PER_BLOCK * (blocks[-1] - blocks[0]) / growth.total)
 
 
 def _large(sites: Sequence[Site]) -> list[Site]:

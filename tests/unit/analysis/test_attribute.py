@@ -3,7 +3,6 @@
 import pytest
 
 from fitguard.journal.observations import Site
-from fitguard.journal.records import BYTES_PER_BLOCK
 from fitguard.sizes import KIB, MIB
 from traces import BASE, at, event, growing, holder, inspection, judge, samples, shares
 
@@ -130,16 +129,6 @@ def test_a_cause_accounts_for_no_more_than_it_can():
     assert kinds(inspection(counts={"collectives": (0, 100)})) == [("unknown", 2)]
 
 
-def test_a_frameworks_ordinary_state_is_not_made_of_python_objects():
-    records = growing(1)
-    for sample in records:
-        sample.blocks = 9 * sample.epochs * MIB // BYTES_PER_BLOCK
-    found = shares(judge([*records, inspection(events=[event("new shape")])]))
-    assert found == [("leak", "unknown", 7), ("minor", "growing-shapes", 3)]
-    held = inspection(holder(mib=7, reading="all"), events=[event("new shape")])
-    assert shares(judge([*records, held])) == [("minor", "kept-arrays", 7), ("minor", "growing-shapes", 3)]
-
-
 def test_native_memory_needs_evidence_and_the_unknown_says_what_was_ruled_out():
     [finding] = judge([*growing(), inspection(sites=[site(20)], counts={"models": (1, 2), "threads": (1, 3)})]).findings
     assert (finding.kind, finding.locations, finding.grown_objects) == ("unknown", [at(20)], {"threads": 2})
@@ -194,13 +183,6 @@ def test_an_inspection_within_an_epoch_is_placed_by_its_steps():
         sample.steps = 100 * sample.epochs
     found = inspection(holder(mib=1.1 / 8, held_bytes=0), epochs=(4, 6), steps=(490, 600))
     assert shares(judge([*records, found])) == [("leak", "kept-arrays", 2)]
-
-
-def test_a_leak_in_bursts_is_set_against_the_samples():
-    records = samples([10 * (epoch // 5) for epoch in range(21)])
-    found = inspection(holder(mib=10 / 16), epochs=(11, 20))
-    # Where the stretch begins between two bursts is not known, so the rate is off by up to one burst in four.
-    assert shares(judge([*records, found])) == [("leak", "kept-arrays", pytest.approx(2, rel=0.25))]
 
 
 @pytest.mark.parametrize(

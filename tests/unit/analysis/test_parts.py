@@ -1,7 +1,6 @@
 """The parts of the analysis whose mistakes a verdict on a whole run can hide."""
 
 import math
-from dataclasses import replace
 
 import pytest
 
@@ -55,15 +54,13 @@ def test_a_search_is_ordinary_only_if_it_clears_its_session():
     assert causes._new_architectures(seen(events=[*tidy, event("new model", 2)])) is None
 
 
-@pytest.mark.parametrize(("held", "grown"), [(0, 16), (25, 25), (90, 32)])
-def test_of_three_ways_to_tell_the_growth_between_inspections_the_nearest_to_the_holders_wins(held, grown):
+@pytest.mark.parametrize(("held", "grown"), [(0, 16), (90, 32)])
+def test_of_two_ways_to_tell_the_growth_between_inspections_the_nearest_to_the_holders_wins(held, grown):
     records = growing()
     for sample in records:
         sample.steps = 10 * sample.epochs
-    found = measured(records)
-    flatter = replace(found, points=[(epoch, 1.5 * epoch * MIB) for epoch, _ in found.points])
-    observed = Observed(flatter, first=0, last=16, steps=80)
-    # By the steps 16 MiB, by the rate 32, and by the samples 21 with 4 for the two epochs before them.
+    observed = Observed(measured(records), first=0, last=16, steps=80)
+    # By the steps 16 MiB, and by the rate 32.
     assert attribute._grown(observed, held * MIB) == grown * MIB
 
 
