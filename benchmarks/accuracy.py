@@ -4,6 +4,7 @@ Each script runs as train.py in an empty folder, without its docstring and its `
 `leak` (exit 23), `clean` (exit 0), `minor` (clean, with a minor finding) `either` (leak or clean, with a finding)
 or `peak` (out of memory, exit 137).
 It may give `options` for fitguard, `env` for the run, and `remedy`: a pattern for the worst finding's cause and fix.
+`verdict_only` is for a leak that ends the job before its line can be traced.
 """
 
 import argparse
@@ -74,7 +75,7 @@ def checks(workload: dict, report: dict) -> dict[str, bool]:
     if "remedy" in workload:
         advice = f"{worst['cause']} {worst['fix']}" if worst else ""
         results["remedy"] = bool(re.search(workload["remedy"], advice, re.IGNORECASE))
-    if workload["expect"] not in ("leak", "peak"):
+    if workload["expect"] not in ("leak", "peak") or workload.get("verdict_only"):
         return results
     if not (results["verdict"] and worst):
         return results | {"line": False}
@@ -160,9 +161,7 @@ def portable_trace(journal: str, directory: Path, keeps_limit: bool) -> str:
     for prefix in sorted(prefixes, key=len, reverse=True):
         journal = journal.replace(f"{prefix}/", prefixes[prefix])
     records = [json.loads(line) for line in journal.splitlines()]
-    # A job that reaches its limit may have no other lines than those of its rises.
-    kinds = TRACED_RECORDS | ({"rise"} if keeps_limit else set())
-    records = [record for record in records if record["type"] in kinds]
+    records = [record for record in records if record["type"] in TRACED_RECORDS]
     started = records[0]["time"]
     records[0] = {name: records[0][name] for name in ("type", "format", "time", "command", "settings")} | {"host": {}}
     processes: dict[str, str] = {}
@@ -173,7 +172,7 @@ def portable_trace(journal: str, directory: Path, keeps_limit: bool) -> str:
         if "time" in record:
             record["time"] = round(record["time"] - started, 3)
         if record.get("process"):
-            record["process"] = processes.setdefault(record["process"].partition("-")[0], str(len(processes) + 1))
+            record["process"] = processes.setdefault(record["process"], str(len(processes) + 1))
         if "settings" in record and not keeps_limit:
             record["settings"]["memory_limit"] = NOMINAL_LIMIT
     return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)

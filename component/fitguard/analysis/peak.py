@@ -28,8 +28,6 @@ from fitguard.journal.records import COPIES, Rise, Usage, pid_of
 from fitguard.sizes import MIB
 
 _MOST_PARTS = 12
-# A slower leak is read at whatever line happens to run.
-_READ_AS_IT_RISES = 32 * MIB
 _SECONDS_OF_A_READING = 1.0
 # These wrap the call that the user made.
 _WRAPPERS = (
@@ -102,10 +100,9 @@ class _Ledger:
 
 
 def add_lines_of_rises(run: Run, findings: Sequence[Finding]) -> None:
-    """A fast leak with no line gets the one at which most of the memory rose. So does one that only the clock saw."""
+    """The clock never traces, so a leak of its that has no line gets the one at which most of the memory rose."""
     for finding in findings:
-        is_fast = finding.resource == Resource.MEMORY and finding.rate > _READ_AS_IT_RISES
-        if (is_fast or finding.per == Unit.SECOND) and finding.severity == Severity.LEAK and not finding.locations:
+        if finding.per == Unit.SECOND and finding.severity == Severity.LEAK and not finding.locations:
             began = run.series[finding.key].began or 0
             risen: Counter[Location] = Counter()
             for rise in run.rises:
