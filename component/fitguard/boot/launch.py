@@ -31,11 +31,12 @@ def start_clock() -> None:
 
 def hook_libraries() -> None:
     """Arms the hooks, each for when the script imports its library."""
-    with own_imports():
-        import wrapt  # It brings asyncio along, which a job without those libraries is spared.
+    with recorder.reporter.guard("hooking the libraries", loses_sample=True):
+        with own_imports():
+            import wrapt  # It brings asyncio along, which a job without those libraries is spared.
 
-    for library in ADAPTERS if recorder.assignment else ():
-        wrapt.register_post_import_hook(partial(_hook, library), library)
+        for library in ADAPTERS if recorder.assignment else ():
+            wrapt.register_post_import_hook(partial(_hook, library), library)
 
 
 def _arm() -> None:
