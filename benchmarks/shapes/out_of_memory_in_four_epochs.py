@@ -8,5 +8,5 @@ import fitguard
 
 for epoch in fitguard.epochs(range(20)):
     for batch in range(22):
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(np.full(2**20, batch / 3)))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(np.full(2**20, batch / 3)))  # culprit
         time.sleep(0.03)
