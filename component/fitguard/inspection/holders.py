@@ -78,7 +78,9 @@ class Holders:
         sizes = {}
         for found in group:
             size = objects.length(found.value)
-            if size is None and kinds.of(found.value) == "tables" and not found.within:
+            if size is None and retained.is_view_of_lasting(found.value):
+                size = 0
+            elif size is None and kinds.of(found.value) == "tables" and not found.within:
                 size = retained.whole(found.value)
             elif size is None and kinds.of(found.value) == GRAPHS and not found.path.endswith("]"):
                 size = sum(adapter.graph_bytes(found.value) for adapter in self._adapters)

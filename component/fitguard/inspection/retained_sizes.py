@@ -69,6 +69,11 @@ class RetainedSizes:
         has_keys = is_a(holder, (dict, set, objects.LRU_CACHE))
         return item._replace(size=item.size + (_DICT_ENTRY_BYTES + BYTES_PER_BLOCK if has_keys else _SLOT_BYTES))
 
+    def is_view_of_lasting(self, value: Any) -> bool:
+        """Such a view takes no memory, however large it gets."""
+        array = objects.array_type()
+        return is_a(value, array) and id(array.base.__get__(value)) in self._lasting
+
     def whole(self, value: Any) -> int:
         """All that a table or another object of a library's holds."""
         graph = _Graph(self._adapters, self._kinds, (), 0)

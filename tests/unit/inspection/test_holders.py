@@ -150,6 +150,11 @@ def test_items_that_a_batch_is_using_just_then_do_not_make_the_rest_seem_small(i
     assert inspect(text).size == pytest.approx(STEPS * BLOCK, rel=0.05)
 
 
+def test_a_view_that_grows_within_an_array_of_the_scripts_is_no_holder(inspect):
+    text = "pool = np.ones(2**20)\ndef step(i):\n    global given\n    given = pool[: 1000 * i]"
+    assert inspect(text, every=True) == []
+
+
 def test_what_two_lists_share_counts_once(inspect):
     text = "first, second = [], []\ndef step(i):\n    first.append(block())\n    second.append(first[-1])"
     sizes = [holder.size for holder in inspect(text, every=True)[:2]]
