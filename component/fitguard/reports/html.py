@@ -21,13 +21,13 @@ from fitguard.reports.trial_sentences import trial_lines
 from fitguard.sizes import format_change, format_size
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
 
 def prepare() -> None:
     """Compiles the report's templates, so that the end of a run need not wait for that."""
     for name in ("report.html", "parts.html", "report.css"):
-        _templates().get_template(name)
+        _template(name)
 
 
 def render_html(report: Report, run: Run) -> str:
@@ -36,39 +36,35 @@ def render_html(report: Report, run: Run) -> str:
         return [(number, lines[number]) for number in range(place.line - 3, place.line + 4) if number in lines]
 
     baseline = run.compared and run.compared.baseline
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            report=report,
-            sentences=sentences,
-            command=shlex.join(report.command),
-            environment=readable_rows(report.environment),
-            chart=chart.memory_chart(report, run),
-            comparison_chart=baseline and chart.comparison_chart(baseline.footprint, report.footprint),
-            trial_lines=trial_lines(report),
-            timeline=timeline(report, run),
-            peak_lines=peak_lines(report) if report.exhausted or report.over_budget or report.stacks_unread else [],
-            history_chart=chart.history_chart(report),
-            excess=change_sentences.excess_title(report),
-            closing=[section for section in sections_of(report) if section.topic in (Topic.PAST, Topic.ENDING)],
-            excerpt=excerpt,
-        )
+    return _template("report.html").render(
+        report=report,
+        sentences=sentences,
+        command=shlex.join(report.command),
+        environment=readable_rows(report.environment),
+        chart=chart.memory_chart(report, run),
+        comparison_chart=baseline and chart.comparison_chart(baseline.footprint, report.footprint),
+        trial_lines=trial_lines(report),
+        timeline=timeline(report, run),
+        peak_lines=peak_lines(report) if report.exhausted or report.over_budget or report.stacks_unread else [],
+        history_chart=chart.history_chart(report),
+        excess=change_sentences.excess_title(report),
+        closing=[section for section in sections_of(report) if section.topic in (Topic.PAST, Topic.ENDING)],
+        excerpt=excerpt,
     )
 
 
 def render_comparison(comparison: Comparison, baseline: Baseline, other: Baseline) -> str:
-    return (
-        _templates()
-        .get_template("comparison.html")
-        .render(
-            comparison=comparison,
-            name=other.name,
-            title=change_sentences.comparison_title(comparison),
-            lines=change_sentences.comparison_lines(comparison),
-            chart=chart.comparison_chart(baseline.footprint, other.footprint),
-        )
+    return _template("comparison.html").render(
+        comparison=comparison,
+        name=other.name,
+        title=change_sentences.comparison_title(comparison),
+        lines=change_sentences.comparison_lines(comparison),
+        chart=chart.comparison_chart(baseline.footprint, other.footprint),
     )
+
+
+def _template(name: str) -> "Template":
+    return _templates().get_template(name)
 
 
 @cache
