@@ -36,6 +36,27 @@ if worker:
 print(*sorted(caught), flush=True)
 """
 
+# It leaks, so that the threads of a trace start too.
+PUTS_OFF_A_SIGNAL = """
+import json, os, signal, time
+import fitguard
+kept, masks = [], {}
+for epoch in range(40):
+    kept.append(bytes([epoch]) * 2**21)
+    time.sleep(0.02)
+    fitguard.epoch()
+    for thread in set(os.listdir("/proc/self/task")) - {str(os.getpid())}:
+        try:
+            with open(f"/proc/self/task/{thread}/status") as status:
+                masks[thread] = next(int(line.split()[1], 16) for line in status if line.startswith("SigBlk"))
+        except (FileNotFoundError, ProcessLookupError):
+            pass
+own = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+os.kill(os.getpid(), signal.SIGTERM)
+time.sleep(0.2)
+print(json.dumps({"own": list(own), "pending": list(signal.sigpending()), "masks": list(masks.values())}))
+"""
+
 SHARING_WORKERS = """
 import mmap, multiprocessing, time
 import fitguard
@@ -82,6 +103,16 @@ def test_a_signal_reaches_the_workers_only_if_it_was_sent_to_the_group(project):
         run.stdout.readline()
         os.killpg(run.pid, signal.SIGUSR2)
         assert run.communicate()[0].splitlines() == ["SIGINT", "SIGINT SIGTERM SIGUSR1"]
+
+
+def test_no_thread_of_ours_takes_a_signal_that_the_script_has_blocked(project):
+    project.write(PUTS_OFF_A_SIGNAL)
+    result = project.run("train.py")
+    assert result.code == 23, result.stderr
+    seen = json.loads(result.stdout)
+    assert seen["own"] == list(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+    assert seen["pending"] == [signal.SIGTERM]
+    assert {mask >> (signal.SIGTERM - 1) & 1 for mask in seen["masks"]} == {1}
 
 
 @pytest.mark.slow

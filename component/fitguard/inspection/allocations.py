@@ -13,6 +13,7 @@ from fitguard.imports import own_imports
 from fitguard.inspection.other_threads import other_threads_paused
 from fitguard.journal.observations import Location, Site
 from fitguard.source.user_code import is_own_file, is_user_file, printable
+from fitguard.threads import signals_blocked
 
 _MOST_SECONDS = 0.2
 _MOST_SITES = 8
@@ -45,7 +46,7 @@ class AllocationTrace:
             memory_interval_ms=1000,
         )
         # memray records the frames that are already running only for threads other than the one that starts it.
-        with other_threads_paused(), ThreadPoolExecutor(1) as starter:
+        with signals_blocked(), other_threads_paused(), ThreadPoolExecutor(1) as starter:
             starter.submit(self._tracker.__enter__).result()
 
     def halt(self) -> None:

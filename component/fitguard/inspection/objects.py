@@ -95,12 +95,15 @@ def _filled_slots(value: Any) -> list[Any] | None:
 
 
 def newest(value: Any, count: int) -> list[Any]:
-    """The last items of a collection or cache, the newest first. Those of a mapping are its values."""
+    """The last items of a collection or cache, the newest first. Those of a mapping are its values.
+
+    A bounded `lru_cache` knows only the order of use, and gives those first that were used longest ago.
+    """
     if type(value) is LRU_CACHE:
         held = [part for part in gc.get_referents(value) if not is_a(part, type)]
         if LRU_CACHE.cache_info(value).maxsize is None:
             return newest(max((part for part in held if type(part) is dict), key=len), count)
-        # Keys and results alternate. They lie in the order of their use, and the last may still be in a batch.
+        # Keys and results alternate. Those that were used last may still be in a batch.
         return held[1 : 2 * (length(value) or 0) : 2][:count]
     filled = _filled_slots(value)
     if filled is not None:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fitguard.threads import start_hidden_thread
+
 # Longer than a walk. A thread that only computes in Python makes the walk wait this long for its turn.
 _LONGEST_SECONDS = 0.5
 # Of two pauses at once, the second would restore what the first had set, and leave the collector off for good.
@@ -41,5 +43,5 @@ def _switch_threads() -> None:
     """A thread that is waiting already would take the lock after the old interval, unless it has changed hands."""
     switched = _thread.allocate_lock()
     switched.acquire()
-    _thread.start_new_thread(switched.release, ())
+    start_hidden_thread(switched.release)
     switched.acquire()

@@ -1,6 +1,5 @@
 """Gives ticks by the clock, for as long as nothing else in the process does."""
 
-import _thread
 import sys
 import threading
 import time
@@ -8,6 +7,7 @@ from collections.abc import Callable
 
 from fitguard.recorder.ticker import Ticker
 from fitguard.source.user_code import is_user_file
+from fitguard.threads import start_hidden_thread
 
 _SHORTEST_SECONDS = 0.1
 # Ticks lie this share of their phase apart, so that their number grows only with its logarithm.
@@ -28,8 +28,7 @@ class Clock:
     def start(self) -> None:
         if not self._is_running:
             self._is_running = True
-            # Not through `threading`, so that a script which lists or joins its threads does not meet this one.
-            _thread.start_new_thread(self._run, ())
+            start_hidden_thread(self._run)
 
     def stop(self) -> None:
         """Returns once a tick that has begun is over."""

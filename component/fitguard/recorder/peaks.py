@@ -6,6 +6,7 @@ import time
 import weakref
 
 from fitguard.probes import process
+from fitguard.threads import start_hidden_thread
 
 _POLL_SECONDS = 0.05
 
@@ -44,8 +45,7 @@ class PeakPoller:
         meter = PeakMeter()
         self._meters.append(weakref.ref(meter))
         if self._started.acquire(blocking=False):
-            # Not through `threading`, so that a script which lists or joins its threads does not meet this one.
-            _thread.start_new_thread(self._poll, ())
+            start_hidden_thread(self._poll)
         return meter
 
     def _poll(self) -> None:

@@ -1,6 +1,5 @@
 """When memray runs: once, for a few epochs of growth that no holder explains, within limits of time and memory."""
 
-import _thread
 import atexit
 import math
 import threading
@@ -15,6 +14,7 @@ from fitguard.journal.records import BYTES_PER_BLOCK, Sample
 from fitguard.log import log
 from fitguard.recorder.reporter import Reporter
 from fitguard.sizes import MIB
+from fitguard.threads import start_hidden_thread
 
 _SAMPLES = 3
 _MOST_SAMPLES = 16
@@ -88,7 +88,7 @@ class Tracing:
                 self._last_activity = time.monotonic()
                 log.debug("started memray")
                 atexit.register(self.stop)
-                _thread.start_new_thread(self._halt_when_training_ends, (self._trace,))
+                start_hidden_thread(self._halt_when_training_ends, self._trace)
 
     def _halt_when_training_ends(self, trace: allocations.AllocationTrace) -> None:
         """Halts memray once steps and samples stay away, since nothing else tells that a loop was left."""
