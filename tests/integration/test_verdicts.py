@@ -14,6 +14,34 @@ def severities(report):
     return {finding["holder"].split()[0]: finding["severity"] for finding in report["findings"]}
 
 
+CHAIN = """
+import sys, time, fitguard, numpy as np
+class State:
+    def __init__(self, before):
+        self.before = before
+        self.data = np.ones(2**18)
+        self.after = []
+        if before and sys.argv[2] == "both ways":
+            before.after.append(self)
+first = state = State(None)
+for epoch in range(20):
+    state = State(state)
+    change = (state.data - state.before.data).sum()
+    time.sleep(0.02)
+    fitguard.epoch()
+while state and sys.argv[1] == "read":
+    np.save("state.npy", state.data)
+    state = state.before
+"""
+
+
+@pytest.mark.parametrize("links", ["backwards", "both ways"])
+@pytest.mark.parametrize(("mode", "severity"), [("read", "minor"), ("unread", "leak")])
+def test_use_is_measured_in_objects_that_each_keep_the_one_before(project, links, mode, severity):
+    project.write(CHAIN)
+    assert set(severities(project.run("train.py", mode, links).report).values()) == {severity}
+
+
 def test_the_flag_that_a_failing_run_gives_lets_its_leak_through(project, server):
     project.write(TWO_LISTS)
     result = project.run("--tracking-uri", server, "train.py")

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fitguard.inspection import objects
 from fitguard.inspection.adapter import Adapters
@@ -30,6 +30,8 @@ class Grown(NamedTuple):
     reached: Reached
     # The length of that one.
     length: int
+    # What to watch for reads: the collection, or the objects that multiply outside any, the oldest first.
+    items: Any = None
 
 
 class _Sizes(NamedTuple):
@@ -69,7 +71,8 @@ class Holders:
         for place in compared:
             gains = _gains(groups[place], before[place], self._sizes[place], not growing.isdisjoint(place[1]))
             if gains and time.thread_time() < deadline:
-                grown.append(self._grown(gains, self._sizes[place], before[place], retained, kinds))
+                one = self._grown(gains, self._sizes[place], before[place], retained, kinds)
+                grown.append(_with_items(one, groups[place], before[place]))
         grown.sort(key=lambda one: (one.holder.contents[0] not in NATIVE_KINDS, -one.holder.size))
         steady = [found.value for found in walk.reached if not found.within and found.path not in growing]
         return [_with_cap(one, steady) for one in grown[:_MOST_REPORTED]]
@@ -105,6 +108,7 @@ class Holders:
         held = [one.scale * now.by_id[id(one.value)] * item.size for (one, _), item in zip(gains, items, strict=True)]
         are_new = all(id(member.value) not in before.by_id for member, _ in gains)
         field, in_field = max(found_item.fields.items(), key=lambda pair: pair[1], default=("", 0))
+        newest = objects.newest(found.value, 1) if length else []
         holder = Holder(
             path=found.path,
             type=_type_name(found.value),
@@ -114,6 +118,7 @@ class Holders:
             locations=[],
             length=0 if length is None else round(now.total),
             held_bytes=round(now.total * sum(sizes) / gained if are_new else sum(held)),
+            item_kind=(kinds.of(newest[0]) or "") if newest else "",
             heavy_field=field if in_field >= _HEAVY_SHARE * sum(found_item.fields.values()) else "",
             library=found.origin.library,
             is_of_metric=bool(found.inside) and _is_metric(found.parent),
@@ -145,9 +150,17 @@ def _gains(group: Sequence[Reached], before: _Sizes, now: _Sizes, in_growing: bo
     return [(found, gain * net / (net - rest)) for found, gain in gains]
 
 
+def _with_items(grown: Grown, group: Sequence[Reached], before: _Sizes) -> Grown:
+    """Objects that each refer to the one before are a collection too. The walk meets the newest first."""
+    if grown.reached.within or len(group) <= len(before.by_id):
+        return grown._replace(items=grown.reached.value if grown.holder.items else None)
+    grown.holder.length = grown.holder.length or len(group)
+    return grown._replace(items=[found.value for found in reversed(group)])
+
+
 def _with_cap(grown: Grown, steady: Sequence[object]) -> Grown:
     """Adds what only the live object shows."""
-    holder, found, length = grown
+    holder, found, length, _ = grown
     cap = None if holder.in_threads else cap_of_type(found) or cap_of_keys(found.value, holder.items, steady)
     if cap:
         holder.cap_items = round(cap[0] * holder.length / max(1, length))

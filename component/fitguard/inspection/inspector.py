@@ -56,7 +56,7 @@ class Inspector:
                 grown, others = self._walk(modules)
         if self._meter:
             _mark(self._meter, grown)
-        grown = [one._replace(reached=one.reached._replace(value=None)) for one in grown]
+        grown = [one._replace(items=None) for one in grown]
         if discover:
             discover([found.value for found in others])
         before = self._position
@@ -100,7 +100,7 @@ class Inspector:
         closed = (objects.FOREIGN_FUNCTION, *self._adapters.opaque_types())
         grown = [one for one in grown if one.holder.size >= least or one.holder.contents[0] in NATIVE_KINDS]
         return (
-            [one if one.holder.items else one._replace(reached=one.reached._replace(value=None)) for one in grown],
+            [one._replace(reached=one.reached._replace(value=None)) for one in grown],
             [found._replace(parent=None) for found in walk.reached if objects.is_a(found.value, closed)],
         )
 
@@ -108,9 +108,10 @@ class Inspector:
 def _mark(meter: UseMeter, grown: Sequence[Grown]) -> None:
     """Apart from the walk, since mapping a page lets other threads run."""
     with other_threads_paused():
-        for holder, found, _ in grown:
-            if holder.items and holder.size >= LEAST_BYTES * holder.items and not holder.cap_items:
-                meter.mark(holder.path, found.value)
+        for holder, _, _, items in grown:
+            count = holder.items or 1
+            if items is not None and holder.size >= LEAST_BYTES * count and not holder.cap_items:
+                meter.mark(holder.path, items)
     meter.check_new_marks()
 
 

@@ -13,7 +13,7 @@ from fitguard.source.caps import CapFinder, is_switched_off
 from fitguard.source.parsed import Source, last_name
 from fitguard.source.reductions import only_reduces
 from fitguard.source.user_source import UserSource, location_of, parsed, repeats, statement_at
-from fitguard.source.uses import Project, Role, Use, role_of
+from fitguard.source.uses import REORDERING, Project, Role, Use, role_of
 
 # What is read, the most first.
 _READINGS = {
@@ -23,12 +23,13 @@ _READINGS = {
     Role.READS_SAMPLE: Reading.SAMPLE,
     Role.READS_TAIL: Reading.TAIL,
 }
+_ADDING_AT_END = ("add", "append", "extend", "setdefault", "update")
 _MOST_LINES = 3
 _DEEPEST_CALL = 3
 
 
 def add_usage(grown: Grown, source: UserSource, modules: dict[str, Any]) -> None:
-    holder, found, _ = grown
+    holder, found, *_ = grown
     values = LiveValues(modules, found.parent)
     uses = [use for use in source.project.uses(found.bindings) if not is_switched_off(use, values.truth_of)]
     creating = [use for use in uses if use.role is Role.CREATES]
@@ -46,7 +47,8 @@ def add_usage(grown: Grown, source: UserSource, modules: dict[str, Any]) -> None
         holder.locations = source.lines_that_call(holder.name)
     else:
         _add_filling(holder, uses, creating, source.project)
-        _add_reading(holder, uses, values)
+        _add_reading(holder, uses)
+        _add_trimming(holder, uses, values)
         _add_cap(grown, uses, values)
         if holder.reading == Reading.NOTHING:
             _add_handing_on(holder, source.project.uses(found.owner_bindings))
@@ -73,7 +75,7 @@ def _assigned_field(use: Use) -> str | None:
     return None
 
 
-def _add_reading(holder: Holder, uses: Sequence[Use], values: LiveValues) -> None:
+def _add_reading(holder: Holder, uses: Sequence[Use]) -> None:
     if not uses:
         return
     role = next((role for role in _READINGS if any(use.role is role for use in uses)), None)
@@ -86,12 +88,31 @@ def _add_reading(holder: Holder, uses: Sequence[Use], values: LiveValues) -> Non
     # The best of some numbers is worked out from them all.
     if holder.reading == Reading.BEST and holder.contents[0] == "objects":
         holder.reading = Reading.ALL
-    for _, source, node in uses:
-        index = getattr(source.parent(node), "slice", None)
-        holder.is_sliced |= isinstance(index, ast.Slice)
-        index = index.lower if isinstance(index, ast.Slice) else index
-        if isinstance(index, ast.UnaryOp):
-            holder.tail = max(holder.tail, values.number(source, index.operand) or 0)
+
+
+def _add_trimming(holder: Holder, uses: Sequence[Use], values: LiveValues) -> None:
+    reaches = [_items_from_end(use, values) for use in uses if use.role is Role.READS_TAIL]
+    holder.tail = max(reaches, default=0) if all(reaches) else 0
+    holder.is_sliced = any(isinstance(_index_of(use), ast.Slice) for use in uses)
+    holder.is_trimmable = all(reaches) and all(map(_keeps_oldest_first, uses))
+
+
+def _items_from_end(use: Use, values: LiveValues) -> int:
+    """The N of `rows[-N]` and `rows[-N:]`. Zero for a read at the front, and where N is not known."""
+    index = _index_of(use)
+    index = index.lower if isinstance(index, ast.Slice) else index
+    return (values.number(use.source, index.operand) or 0) if isinstance(index, ast.UnaryOp) else 0
+
+
+def _index_of(use: Use) -> ast.expr | None:
+    return getattr(use.source.parent(use.node), "slice", None)
+
+
+def _keeps_oldest_first(use: Use) -> bool:
+    parent = use.source.parent(use.node)
+    if use.role is Role.ADDS:
+        return isinstance(parent, (ast.Subscript, ast.AugAssign)) or last_name(parent) in _ADDING_AT_END
+    return last_name(parent) not in REORDERING
 
 
 def _add_handing_on(holder: Holder, uses_of_owner: Sequence[Use]) -> None:
@@ -102,7 +123,7 @@ def _add_handing_on(holder: Holder, uses_of_owner: Sequence[Use]) -> None:
 
 
 def _add_cap(grown: Grown, uses: Sequence[Use], values: LiveValues) -> None:
-    holder, _, length = grown
+    holder, _, length, _ = grown
     if not length or holder.in_threads:
         return
     cap = CapFinder(uses, length, values.number).find()

@@ -70,7 +70,7 @@ class Holder(msgspec.Struct, kw_only=True, omit_defaults=True):
     contents: list[str]
     # The lines that add to it.
     locations: list[Location]
-    # All that it holds now.
+    # All that it holds now. For arrays that multiply outside any collection, `length` is their number.
     length: int = 0
     held_bytes: int = 0
     # As the line that adds to it spells it, such as "self.history".
@@ -84,6 +84,10 @@ class Holder(msgspec.Struct, kw_only=True, omit_defaults=True):
     # The last items that are read, and whether by a slice, which a deque refuses.
     tail: int = 0
     is_sliced: bool = False
+    # False where a line that drops the oldest items could break the script, or change what it reads.
+    is_trimmable: bool = True
+    # What the newest item itself is, in the words of `contents`. Empty for any other object.
+    item_kind: str = ""
     # The key, attribute or position in each item that holds most of the bytes.
     heavy_field: str = ""
     cap_items: int | None = None

@@ -10,7 +10,7 @@ from fitguard.source.parsed import Binding, Source, first_line, last_name
 
 _ADDING = {"add", "addHandler", "append", "appendleft", "extend", "insert", "put", "put_nowait", "update", "write"}
 _SHRINKING = {"clear", "discard", "pop", "popitem", "popleft", "remove", "removeHandler"}
-_REORDERING = {"move_to_end", "reverse", "rotate", "sort"}
+REORDERING = {"move_to_end", "reverse", "rotate", "sort"}
 _MEASURING = {"len", "bool", "isinstance", "getsizeof", "qsize", "empty", "full", "shape", "size", "nbytes", "maxlen"}
 _RANDOM = re.compile(r"random|randint|randrange|integers|choice|sample")
 _EXTREME = re.compile(r"^(nan)?(arg)?(max|min)$")
@@ -182,7 +182,7 @@ def _role_of_method(source: Source, method: ast.Attribute, name: str) -> Role:
         return Role.ADDS
     if name in _SHRINKING:
         return Role.SHRINKS
-    if name in _MEASURING or name in _REORDERING:
+    if name in _MEASURING or name in REORDERING:
         return Role.NOTHING
     if name == "get" and isinstance(call, ast.Call) and call.args:
         return Role.LOOKS_UP
