@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -122,6 +123,18 @@ class Project:
         uri = uri or f"sqlite:///{self.folder}/mlflow.db"
         mlflow.set_tracking_uri(uri)
         return mlflow.MlflowClient(uri)
+
+
+def with_changes(script, findings):
+    lines = script.split("\n")
+    diff = "\n".join(line for finding in findings for line in finding["change"])
+    hunks = re.findall(r"@@ (?:line (\d+)|imports)((?:\n[-+ ].*)+)", diff)
+    for number, body in sorted(hunks, key=lambda hunk: -int(hunk[0] or 0)):
+        start = int(number or 1) - 1
+        old, new = ([line[1:] for line in body.split("\n")[1:] if line[0] in kinds] for kinds in (" -", " +"))
+        assert lines[start : start + len(old)] == old
+        lines[start : start + len(old)] = new
+    return "\n".join(lines)
 
 
 def journal_records(folder, kind):

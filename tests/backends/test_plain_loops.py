@@ -116,6 +116,16 @@ CASES = {
         state = model(state).detach() if fixed else model(state)  # here
 """,
     ),
+    "views": (
+        "torch",
+        "kept-views",
+        "`.clone()`",
+        """
+    step()
+    first = torch.rand(2**10, 2**10)[0]
+    kept.append(first.clone() if fixed else first)  # here
+""",
+    ),
     "metrics": (
         "torch",
         "metric-never-reset",

@@ -1,14 +1,12 @@
 """For each known cause: a script that has it is told so, and following the advice removes nine tenths of its growth."""
 
-import re
-
 import msgspec
 import pytest
 
 from cause_cases import ADVICE, LIBRARY, SCRIPT
 from fitguard.analysis.causes import CAUSES
 from fitguard.journal.records import Sample
-from harness import TINY_MODEL
+from harness import TINY_MODEL, with_changes
 
 pytestmark = pytest.mark.slow
 
@@ -50,18 +48,6 @@ def growth(name, samples):
     if name in COUNTED:
         return (getattr(last, COUNTED[name]) - getattr(first, COUNTED[name])) / (last.steps - first.steps)
     return (last.held - last.overhead - first.held + first.overhead) / (last.epochs - first.epochs or last.steps)
-
-
-def with_changes(script, findings):
-    lines = script.split("\n")
-    diff = "\n".join(line for finding in findings for line in finding["change"])
-    hunks = re.findall(r"@@ (?:line (\d+)|imports)((?:\n[-+ ].*)+)", diff)
-    for number, body in sorted(hunks, key=lambda hunk: -int(hunk[0] or 0)):
-        start = int(number or 1) - 1
-        old, new = ([line[1:] for line in body.split("\n")[1:] if line[0] in kinds] for kinds in (" -", " +"))
-        assert lines[start : start + len(old)] == old
-        lines[start : start + len(old)] = new
-    return "\n".join(lines)
 
 
 @pytest.mark.parametrize("names", [NAMES[::2], NAMES[1::2]], ids=["first", "second"])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fitguard.analysis.attribute import Share
 from fitguard.analysis.causes import OVERSIZED_BUFFER, Cause
-from fitguard.journal.observations import Holder, Reading, Statement
+from fitguard.journal.observations import GRAPHS, Holder, Reading, Statement
 from fitguard.sizes import format_size
 
 # A lowered cap leaves this share of the room free.
@@ -14,13 +14,18 @@ _MARGIN = 0.2
 _KEPT_CAUSES = ("kept-arrays", "kept-tensors", "kept-device-arrays", "kept-objects", "kept-closures", "worker-process")
 _EMPTY_LIST = re.compile(r"(\s*[\w.]+)\s*(?::[^=]+)?=\s*(?:\[\]|list\(\)|(?:collections\.)?deque\(\))\s*(?:#.*)?")
 _APPEND = re.compile(r"(\s*[^#]+\.append\()(.+)\)\s*(?:#.*)?")
-# What to append instead, by cause.
+_ONE_VALUE = re.compile(r"[\w.]+(\[[^\]]*\]|\([^()]*\))?")
+# What to append instead, by the cause and by what the appended value is.
 _REPLACEMENTS = {
-    "kept-histories": "{}.history",
-    "kept-views": "{}.copy()",
-    "kept-exceptions": "str({})",
-    "kept-graphs": "{}.detach()",
+    ("kept-views", "arrays"): "{}.copy()",
+    ("kept-views", "tables"): "{}.copy()",
+    ("kept-views", "tensors"): "{}.clone()",
+    ("kept-graphs", GRAPHS): "{}.detach()",
+    ("kept-histories", "histories"): "{}.history",
+    ("kept-exceptions", "exceptions"): "str({})",
 }
+# The replacement is of another type, so a line that reads the items must change too.
+_RETYPING_CAUSES = ("kept-histories", "kept-exceptions")
 _ELSEWHERE = "keep a running figure, or write them to disk"
 
 
@@ -50,6 +55,8 @@ def fix_for(cause: Cause, share: Share, room: int | None) -> Fix:
     name = _name(holder)
     if cause is OVERSIZED_BUFFER and share.cap:
         return _lower_cap(holder, share.cap[1], room or 0)
+    if cause.name in (*_KEPT_CAUSES, "library-holder") and _is_all_needed(holder):
+        return Fix(f"The job uses the items of `{name}`. To take less memory, {_ELSEWHERE} as they come.")
     if cause.name == "piled-up-hooks":
         return Fix(cause.fix)
     if cause.name == "metric-never-reset":
@@ -68,8 +75,10 @@ def fix_for(cause: Cause, share: Share, room: int | None) -> Fix:
         # The outputs themselves may be most of it, so `detach` alone would not do.
         fix = _keep_less(holder, is_closures=False)
         return fix._replace(text=f"{fix.text} Keep any that you need as `output.detach()`.")
-    if cause.name in _REPLACEMENTS:
-        return Fix(f"In `{name}`: {_lower(cause.fix)}", _append_instead(holder, _REPLACEMENTS[cause.name]))
+    if cause.name in _RETYPING_CAUSES and holder.read_at:
+        return Fix(f"In `{name}`: {_lower(cause.fix)} Change {_reader(holder)} to match.")
+    if cause.name in {replaced for replaced, _ in _REPLACEMENTS}:
+        return Fix(f"In `{name}`: {_lower(cause.fix)}", _append_instead(holder, cause))
     if cause.name == "search-keeps-models":
         return Fix(f"{_reader(holder).capitalize()} takes only the best of `{name}`. {cause.fix}")
     if cause.name in _KEPT_CAUSES and not holder.library:
@@ -97,19 +106,20 @@ def _keep_less(holder: Holder, *, is_closures: bool) -> Fix:
     things = holder.contents[0] if holder.contents[0] in ("arrays", "tensors", "device arrays") else "items"
     if is_closures:
         return _bounded(holder, 1, f"Add one function to `{name}` once, or keep only the latest")
-    if not holder.items:
+    if not holder.items and holder.length and (holder.reads.sampled or holder.reading != Reading.ALL):
+        return Fix(f"Ever more objects stay alive, each with its `{name}`. Let none of them refer to the one before.")
+    if not holder.items and not holder.length:
         return Fix(f"`{name}` is rebuilt ever larger. Keep only its latest part, {_ELSEWHERE}.")
-    if holder.reads.sampled and not holder.reads.is_used and holder.heavy_field and holder.reading == Reading.ALL:
-        field = f"item {holder.heavy_field}" if holder.heavy_field.isdigit() else f"`{holder.heavy_field}`"
-        return Fix(f"Leave {field} out of the items of `{name}`: it is large, and the job did not read it.")
+    if holder.reads.sampled and not holder.reads.is_used and holder.reading == Reading.ALL:
+        return _keep_what_is_read(holder)
     match holder.reading:
         case Reading.NOTHING | Reading.HANDED_ON:
-            # Only the source says so, and an owner that is handed on may be read there.
+            # An owner that is handed on may be read there.
             is_unread = holder.reads.sampled or holder.reading == Reading.NOTHING
             lead = f"Nothing reads the {things} in `{name}`. Stop" if is_unread else f"If `{name}` is not needed, stop"
             fix = _bounded(holder, 1, f"{lead} adding them, or keep the latest")
             return fix._replace(text=f"{fix.text} If you need more, {_ELSEWHERE}.")
-        case Reading.TAIL if holder.tail:
+        case Reading.TAIL if holder.tail and holder.is_trimmable:
             return _bounded(holder, holder.tail, f"Only the last {holder.tail:,} of `{name}` are read. Keep those")
         case Reading.REDUCED:
             return Fix(
@@ -122,11 +132,25 @@ def _keep_less(holder: Holder, *, is_closures: bool) -> Fix:
         case Reading.ALL:
             return Fix(f"Do not collect all the {things} in `{name}` for {_reader(holder)}: {_ELSEWHERE} as they come.")
     idle = f"Line {holder.capped.location.line} removes items, but does not bound it. " if holder.capped else ""
-    return _bounded(holder, _rounded_down(holder.length // 10), f"{idle}Cap `{name}` at as many {things} as it needs")
+    count = max(holder.tail, _rounded_down(holder.length // 10))
+    return _bounded(holder, count, f"{idle}Cap `{name}` at as many {things} as it needs")
+
+
+def _keep_what_is_read(holder: Holder) -> Fix:
+    """For a holder that the script goes through, without reading the data of its items."""
+    if holder.heavy_field:
+        field = f"item {holder.heavy_field}" if holder.heavy_field.isdigit() else f"`{holder.heavy_field}`"
+        return Fix(f"Leave {field} out of the items of `{_name(holder)}`: it is large, and the job did not read it.")
+    return Fix(
+        f"{_reader(holder).capitalize()} goes through `{_name(holder)}`, but did not read the data of its older items. "
+        f"Store only what that line needs. If you need more, {_ELSEWHERE}."
+    )
 
 
 def _bounded(holder: Holder, count: int, lead: str) -> Fix:
     """A deque where one can stand in for the list, and else a line that trims it."""
+    if not holder.is_trimmable:
+        return Fix(f"{lead}.")
     name = _name(holder)
     created = _EMPTY_LIST.fullmatch(holder.created.text) if holder.created else None
     # A line that removes items may do so in a way that only a list allows.
@@ -142,7 +166,7 @@ def _bounded(holder: Holder, count: int, lead: str) -> Fix:
         "set": f"while len({name}) > {count}: {name}.pop()",
     }
     if holder.added is None or holder.type not in trims or not re.match(rf"\s*{re.escape(name)}", holder.added.text):
-        return Fix(f"{lead}, in a `deque(maxlen={count})`.")
+        return Fix(f"{lead}.")
     text = holder.added.text
     indent = text[: len(text) - len(text.lstrip())]
     change = [f"@@ line {holder.added.location.line}", f"+{indent}{trims[holder.type]}", f" {text}"]
@@ -169,18 +193,21 @@ def _lower_cap(holder: Holder, cap_bytes: int, room: int) -> Fix:
     return Fix(text)
 
 
-def _append_instead(holder: Holder, template: str) -> Sequence[str]:
+def _append_instead(holder: Holder, cause: Cause) -> Sequence[str]:
+    template = _REPLACEMENTS.get((cause.name, holder.item_kind))
     call = _APPEND.fullmatch(holder.added.text) if holder.added else None
-    is_one_value = (
-        call and re.fullmatch(r"[\w.]+(\[[^\]]*\]|\([^()]*\))?", call[2]) and not holder.heavy_field.isdigit()
-    )
-    if holder.added and call and is_one_value:
+    if template and holder.added and call and _ONE_VALUE.fullmatch(call[2]):
         return _replaced(holder.added, f"{call[1]}{template.format(call[2])})")
     return ()
 
 
 def _replaced(statement: Statement, line: str) -> list[str]:
     return [f"@@ line {statement.location.line}", f"-{statement.text}", f"+{line}"]
+
+
+def _is_all_needed(holder: Holder) -> bool:
+    """Whether its items were read again, and for more than a few numbers or the best one."""
+    return holder.reads.is_used and holder.reading not in (Reading.REDUCED, Reading.BEST)
 
 
 def _is_private(holder: Holder) -> bool:

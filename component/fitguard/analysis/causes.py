@@ -225,7 +225,7 @@ CAUSES = (
     Cause(
         "kept-views",
         "Slices of arrays are kept, and each keeps the whole array that it was cut from.",
-        "Keep a `.copy()` of the slice.",
+        "Keep a `.copy()` of the slice, or in PyTorch a `.clone()`.",
         holds=_contains("views"),
         is_defect=True,
     ),

@@ -33,6 +33,9 @@ def appending(value):
     return ["@@ line 10", "-        self.history.append(row)", f"+        self.history.append({value})"]
 
 
+KEEP_A_COPY = "In `self.history`: keep a `.copy()` of the slice, or in PyTorch a `.clone()`."
+KEEP_THE_TEXT = "In `self.history`: keep `str(error)` instead of the exception."
+ERRORS = {"contents": ["exceptions"], "item_kind": "exceptions"}
 TAIL = {"reading": "tail", "tail": 5}
 LAST_FIVE = "Only the last 5 of `self.history` are read. Keep those"
 
@@ -52,11 +55,11 @@ LAST_FIVE = "Only the last 5 of `self.history` are read. Keep those"
             f"{LAST_FIVE}: put `del self.history[:-5]` before line 10.",
             trimmed_by("del self.history[:-5]"),
         ),
-        (TAIL | {"created": None, "added": None}, f"{LAST_FIVE}, in a `deque(maxlen=5)`.", []),
-        (TAIL | {"created": None, "type": "tuple"}, f"{LAST_FIVE}, in a `deque(maxlen=5)`.", []),
+        (TAIL | {"created": None, "added": None}, f"{LAST_FIVE}.", []),
+        (TAIL | {"created": None, "type": "tuple"}, f"{LAST_FIVE}.", []),
         (
             TAIL | {"created": None, "added": statement(10, "rows = [self.history.append(row) for row in new]")},
-            f"{LAST_FIVE}, in a `deque(maxlen=5)`.",
+            f"{LAST_FIVE}.",
             [],
         ),
         (
@@ -97,16 +100,21 @@ LAST_FIVE = "Only the last 5 of `self.history` are read. Keep those"
             f"Do not collect all the arrays in `self.history` for line 48: {ELSEWHERE} as they come.",
             [],
         ),
-        ({"items": 0}, f"`self.history` is rebuilt ever larger. Keep only its latest part, {ELSEWHERE}.", []),
-        ({"contents": ["views"]}, "In `self.history`: keep a `.copy()` of the slice.", appending("row.copy()")),
         (
-            {"contents": ["exceptions"]},
-            "In `self.history`: keep `str(error)` instead of the exception.",
-            appending("str(row)"),
+            {"items": 0, "length": 0},
+            f"`self.history` is rebuilt ever larger. Keep only its latest part, {ELSEWHERE}.",
+            [],
         ),
+        ({"contents": ["views"], "item_kind": "arrays"}, KEEP_A_COPY, appending("row.copy()")),
+        ({"contents": ["views"], "item_kind": "tensors"}, KEEP_A_COPY, appending("row.clone()")),
+        ({"contents": ["views"], "item_kind": ""}, KEEP_A_COPY, []),
+        ({"contents": ["views"], "item_kind": "arrays", "added": statement(10, "kept.append(a + b)")}, KEEP_A_COPY, []),
+        (ERRORS | {"read_at": None}, KEEP_THE_TEXT, appending("str(row)")),
+        (ERRORS, f"{KEEP_THE_TEXT} Change line 48 to match.", []),
         (
-            {"contents": ["views"], "added": statement(10, "kept.append((a, b))")},
-            "In `self.history`: keep a `.copy()` of the slice.",
+            {"reading": "all", "reads": Reads(0, 8)},
+            "Line 48 goes through `self.history`, but did not read the data of its older items. Store only what that "
+            f"line needs. If you need more, {ELSEWHERE}.",
             [],
         ),
         (
@@ -191,3 +199,10 @@ def test_retracing_names_the_function_and_its_argument(change, fix):
 def test_a_leak_of_the_frameworks_own_links_to_its_report():
     [found] = judge([*growing(), inspection(counts={"py_function tapes": (0, 9)})]).findings
     assert "https://github.com/tensorflow/tensorflow/issues/" in found.upstream
+
+
+@pytest.mark.parametrize("fields", [{}, TAIL, {"reading": "sample"}, {"items": 0}, {"library": "monitor"}])
+def test_data_that_was_read_again_is_never_to_be_dropped_whatever_the_source_says(fields):
+    found = finding({"strict": True}, reads=Reads(1, 8), **fields)
+    assert found.fix == f"The job uses the items of `self.history`. To take less memory, {ELSEWHERE} as they come."
+    assert found.change == []

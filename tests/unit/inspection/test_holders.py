@@ -6,12 +6,15 @@ import itertools
 import sys
 import textwrap
 
+import msgspec
 import pytest
 
 from fitguard.inspection.inspector import Inspector
-from fitguard.sizes import KIB
+from fitguard.sizes import KIB, MIB
 from fitguard.source.user_code import is_user_file
+from harness import with_changes
 from recorders import new_recorder
+from traces import growing, inspection, judge
 
 HEAD = """
 import collections, dataclasses, functools, heapq, queue, random, threading, types
@@ -42,11 +45,13 @@ def inspect(tmp_path, monkeypatch):
         for budget in ("inspector._USER_SECONDS", "inspector._LIBRARY_SECONDS", "holders._MOST_SECONDS"):
             monkeypatch.setattr(f"fitguard.inspection.{budget}", 60)
         inspector = Inspector("1", new_recorder().adapters)
-        for index in range(2 * STEPS):
-            script.step(index)
-            if index % STEPS == STEPS - 1:
-                inspection = inspector.inspect(0, index)
-        getattr(script, "close", int)()
+        try:
+            for index in range(2 * STEPS):
+                script.step(index)
+                if index % STEPS == STEPS - 1:
+                    inspection = inspector.inspect(0, index)
+        finally:
+            getattr(script, "close", int)()  # Its threads would keep the tests from ending.
         run.line = lambda place: inspection.source[place.file][place.line]
         run.inspection = inspection
         holders = sorted(inspection.holders, key=lambda holder: -holder.size)
@@ -406,3 +411,39 @@ def test_what_only_the_later_walk_got_to_is_no_growth(inspect, monkeypatch):
             __import__("sys").modules["fitguard.inspection.reachable"]._MOST_OBJECTS = 50_000
     """
     assert [holder.path.partition(".")[2] for holder in inspect(text, every=True)] == ["kept"]
+
+
+# How the script makes its holder, fills it and reads it, and whether the advice can show a change.
+FIXABLE = [
+    ("[]", "kept.append(row)", "len(row)", True),
+    ("[]", "kept.append(row)", "kept[-3][0]", True),
+    ("[]", "kept.append(row)", "[one[0] for one in kept[-4:]]", True),
+    ("{}", "kept[i] = row", "len(row)", True),
+    ("collections.deque()", "kept.append(row)", "kept[-2][0]", True),
+    ("[]", "kept.append(row[:4])", "np.sum(kept)", True),
+    ("[]", "kept.append(row)", "kept[0][0], kept[-1][0]", False),
+    ("[]", "kept.append(row)", "kept[-1][0], kept[-int('20')][0]", False),
+    ("[]", "kept.append(row); kept.sort(key=np.min)", "kept[-1][0]", False),
+    ("[]", "kept.insert(0, row)", "kept[-1][0]", False),
+    ("[]", "heapq.heappush(kept, (row[0], i, row))", "len(row)", False),
+    ("collections.deque()", "kept.appendleft(row)", "kept[-1][0]", False),
+    ("queue.Queue()", "kept.put(row)", "len(row)", False),
+    ("[]", "kept.append(types.SimpleNamespace(part=row[:4]))", "[one.part[0] for one in kept]", False),
+    ("[]", "kept.append(ValueError(row))", "[one.args[0][0] for one in kept]", False),
+]
+
+
+@pytest.mark.parametrize(("made", "filled", "read", "has_change"), FIXABLE)
+def test_the_advised_change_leaves_the_scripts_result_as_it_was(inspect, made, filled, read, has_change):
+    text = (
+        f"kept = {made}\ndef step(i):\n    row = block() * random.random()\n    {filled}\n"
+        f"def result(row):\n    return {read}\n"
+        "if __name__ == '__main__':\n    list(map(step, range(80)))\n    outcome = result(block())\n"
+    )
+    grown = msgspec.structs.replace(inspect(text), size=32 * MIB, held_bytes=40 * MIB)
+    findings = msgspec.to_builtins(judge([*growing(), inspection(grown)], strict=True).findings)
+    before, after = {"__name__": "__main__"}, {"__name__": "__main__"}
+    exec(HEAD + text, before)
+    exec(with_changes(HEAD + text, findings), after)
+    assert after["outcome"] == before["outcome"]
+    assert [bool(finding["change"]) for finding in findings] == [has_change]
