@@ -42,6 +42,35 @@ def test_use_is_measured_in_objects_that_each_keep_the_one_before(project, links
     assert set(severities(project.run("train.py", mode, links).report).values()) == {severity}
 
 
+KEEPERS = """
+import io, sys, time, fitguard, numpy as np
+class Plain:
+    pass
+class Closing:
+    def __init__(self):
+        self.rows, self.file = [], open("rows", "wb")
+    def __del__(self):
+        self.file.writelines(self.rows)
+folds, slots, stream, closing = Plain(), np.empty(24, dtype=object), io.BytesIO(), Closing()
+for epoch in range(24):
+    setattr(folds, f"fold{epoch}", np.ones(2**18))
+    slots[epoch] = np.ones(2**18)
+    stream.write(np.ones(2**18))
+    closing.rows.append(np.ones(2**18))
+    time.sleep(0.02)
+    fitguard.epoch()
+if sys.argv[1] == "read":
+    np.savez("all.npz", *slots, stream=stream.getvalue(), **vars(folds))
+"""
+
+
+def test_data_that_is_saved_in_the_end_passes_wherever_it_was_kept(project):
+    project.write(KEEPERS)
+    saved = {"Plain.fold…": "minor", "slots": "bounded", "stream": "minor", "Closing.rows": "minor"}
+    assert severities(project.run("train.py", "read").report) == saved
+    assert severities(project.run("train.py", "unread").report)["Plain.fold…"] == "leak"
+
+
 def test_the_flag_that_a_failing_run_gives_lets_its_leak_through(project, server):
     project.write(TWO_LISTS)
     result = project.run("--tracking-uri", server, "train.py")

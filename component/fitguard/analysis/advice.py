@@ -107,7 +107,7 @@ def _keep_less(holder: Holder, *, is_closures: bool) -> Fix:
     if is_closures:
         return _bounded(holder, 1, f"Add one function to `{name}` once, or keep only the latest")
     if not holder.items and holder.length and (holder.reads.sampled or holder.reading != Reading.ALL):
-        return Fix(f"Ever more objects stay alive, each with its `{name}`. Let none of them refer to the one before.")
+        return Fix(f"Ever more of `{holder.path}` stay alive. Keep only the latest, with no reference to the others.")
     if not holder.items and not holder.length:
         return Fix(f"`{name}` is rebuilt ever larger. Keep only its latest part, {_ELSEWHERE}.")
     if holder.reads.sampled and not holder.reads.is_used and holder.reading == Reading.ALL:

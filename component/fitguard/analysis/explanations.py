@@ -26,7 +26,7 @@ def why_kept(share: Share) -> str | None:
     if holder.reading not in (Reading.ALL, Reading.REDUCED):
         return None
     if not holder.items and not holder.length:
-        return f"`{holder.path}` is replaced by ever larger data ({size}), which {line} reads."
+        return f"`{holder.path}` holds ever larger data ({size}), which {line} reads."
     return (
         f"`{holder.path}` keeps {_items(holder)} ({size}), which {line} reads. That is from the source, not measured."
     )

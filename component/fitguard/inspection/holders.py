@@ -1,8 +1,9 @@
 """Who holds it: the collections that grew between two inspections, with their bytes."""
 
+import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fitguard.inspection import objects
@@ -12,11 +13,16 @@ from fitguard.inspection.kinds import Kinds
 from fitguard.inspection.reachable import Reached, Walk
 from fitguard.inspection.retained_sizes import ItemSize, RetainedSizes
 from fitguard.journal.observations import GRAPHS, NATIVE_KINDS, Holder, Reading
+from fitguard.source.user_source import UserSource
 
 _MOST_SECONDS = 0.1
 _MOST_REPORTED = 12
 _SAMPLED_ITEMS = 16
 _HEAVY_SHARE = 0.8
+_NUMBER = re.compile(r"\d+")
+_ANY_NUMBER = "…"
+# Fewer objects, or those in variables, may each have a line of their own, as the stages of a data step do.
+_LEAST_MULTIPLYING = 8
 # A memo that answers fewer of its calls than this saves nothing.
 _LEAST_HIT_RATE = 0.02
 
@@ -51,12 +57,12 @@ class Holders:
         self._sizes: dict[_Place, _Sizes] = {}
         self._named: set[int] = set()
 
-    def growth(self, walk: Walk) -> list[Grown]:
+    def growth(self, walk: Walk, source: UserSource) -> list[Grown]:
         ours = Counter(id(part) for found in walk.reached for part in (found.value, found.parent))
         retained = RetainedSizes(self._adapters, ours, walk.named & self._named)
         self._named = walk.named
         groups: defaultdict[_Place, list[Reached]] = defaultdict(list)
-        for found in walk.reached:
+        for found in _with_numbered_joined(walk.reached, source):
             groups[found.path, found.within].append(found)
         before = self._sizes
         kinds = Kinds(self._adapters)
@@ -127,6 +133,16 @@ class Holders:
         return Grown(holder, found, length or 0)
 
 
+def _with_numbered_joined(reached: Sequence[Reached], source: UserSource) -> Iterator[Reached]:
+    """Gives one path to the arrays of `fold1`, `fold2` and so on, where `setattr` or `globals` made up the names."""
+    for found in reached:
+        name = found.bindings[0].name if found.bindings and not found.within and not found.origin.library else ""
+        if _NUMBER.search(name) and found.path.endswith(name) and not source.mentions(name):
+            yield found._replace(path=found.path.removesuffix(name) + _NUMBER.sub(_ANY_NUMBER, name))
+        else:
+            yield found
+
+
 def _gains(group: Sequence[Reached], before: _Sizes, now: _Sizes, in_growing: bool) -> list[tuple[Reached, float]]:
     """What each member has gained. Inside a growing collection, a new member is a part of that one's size."""
     old = [
@@ -151,11 +167,14 @@ def _gains(group: Sequence[Reached], before: _Sizes, now: _Sizes, in_growing: bo
 
 
 def _with_items(grown: Grown, group: Sequence[Reached], before: _Sizes) -> Grown:
-    """Objects that each refer to the one before are a collection too. The walk meets the newest first."""
-    if grown.reached.within or len(group) <= len(before.by_id):
+    """Objects that multiply outside any collection, such as the links of a chain, are watched like the items of one."""
+    in_variables = {id(found.parent) for found in group if any(not name.classes for name in found.owner_bindings)}
+    are_nameless = _ANY_NUMBER in grown.reached.path or len(group) - len(in_variables) >= _LEAST_MULTIPLYING
+    if grown.reached.within or not are_nameless or len(group) <= len(before.by_id):
         return grown._replace(items=grown.reached.value if grown.holder.items else None)
     grown.holder.length = grown.holder.length or len(group)
-    return grown._replace(items=[found.value for found in reversed(group)])
+    oldest_first = sorted(group, key=lambda found: id(found.value) not in before.by_id)
+    return grown._replace(items=[found.value for found in oldest_first])
 
 
 def _with_cap(grown: Grown, steady: Sequence[object]) -> Grown:

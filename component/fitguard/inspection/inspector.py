@@ -18,7 +18,7 @@ from fitguard.inspection.use import UseMeter
 from fitguard.journal.observations import NATIVE_KINDS, Event, Site
 from fitguard.journal.records import Inspection
 from fitguard.probes.page_marks import LEAST_BYTES
-from fitguard.source.user_code import cell_name, user_files
+from fitguard.source.user_code import cell_name, is_user_class, user_files
 from fitguard.source.user_source import UserSource, lines_around
 
 _USER_SECONDS = 0.1
@@ -47,13 +47,13 @@ class Inspector:
         modules = user_modules()
         holders_before = copy.copy(self._holders)
         with other_threads_paused():
-            grown, others = self._walk(modules)
-            files = user_files()
+            source = UserSource(user_files())
+            grown, others = self._walk(modules, source)
         if sum(adapter.read_sizes() for adapter in self._adapters):
             self._holders = holders_before
             del grown, others  # Their references would lower the retained sizes.
             with other_threads_paused():
-                grown, others = self._walk(modules)
+                grown, others = self._walk(modules, source)
         if self._meter:
             _mark(self._meter, grown)
         grown = [one._replace(items=None) for one in grown]
@@ -67,7 +67,6 @@ class Inspector:
         self._tally = self._adapters.events.tally.copy()
         if before is None:
             return None
-        source = UserSource(files)
         with other_threads_paused():
             for one in grown:
                 add_usage(one, source, modules)
@@ -90,12 +89,12 @@ class Inspector:
             )
         )
 
-    def _walk(self, modules: dict[str, Any]) -> tuple[list[Grown], list[Reached]]:
+    def _walk(self, modules: dict[str, Any], source: UserSource) -> tuple[list[Grown], list[Reached]]:
         """Returns what grew, and what is not opened. Only this part refers to the script's arrays."""
         walk = Walk(self._adapters)
         walk.follow(user_roots(modules, self._adapters), _USER_SECONDS)
         walk.follow(library_roots(modules), _LIBRARY_SECONDS)
-        grown = self._holders.growth(walk)
+        grown = self._holders.growth(walk, source)
         least = _LEAST_SHARE * max((one.holder.size for one in grown), default=0)
         closed = (objects.FOREIGN_FUNCTION, *self._adapters.opaque_types())
         grown = [one for one in grown if one.holder.size >= least or one.holder.contents[0] in NATIVE_KINDS]
@@ -108,11 +107,16 @@ class Inspector:
 def _mark(meter: UseMeter, grown: Sequence[Grown]) -> None:
     """Apart from the walk, since mapping a page lets other threads run."""
     with other_threads_paused():
-        for holder, _, _, items in grown:
-            count = holder.items or 1
-            if items is not None and holder.size >= LEAST_BYTES * count and not holder.cap_items:
+        for holder, found, _, items in grown:
+            is_large = holder.size >= LEAST_BYTES * (holder.items or 1)
+            if items is not None and is_large and not holder.cap_items and not _may_use_at_exit(found.parent):
                 meter.mark(holder.path, items)
     meter.check_new_marks()
+
+
+def _may_use_at_exit(owner: object) -> bool:
+    """A `__del__` may run only after the marks have been read for the last time."""
+    return any("__del__" in vars(base) and is_user_class(base) for base in type(owner).__mro__)
 
 
 def _foreign_calls(reached: Sequence[Reached], source: UserSource) -> Iterator[Event]:

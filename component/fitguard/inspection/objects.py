@@ -4,6 +4,7 @@ import collections
 import ctypes
 import functools
 import gc
+import io
 import math
 import mmap
 import sys
@@ -81,7 +82,7 @@ def slots(value: Any) -> int | None:
     if is_a(value, list):
         size = list.__len__(value)
         return size if size in _RING_SLOTS and list.__getitem__(value, -1) is None else None
-    if type(value) is array and value.dtype.kind == "O" and value.ndim == 1 and value.size in _RING_SLOTS:
+    if type(value) is array and value.dtype.kind == "O" and value.ndim == 1 and 0 < value.size < _RING_SLOTS.stop:
         return int(value.size) if value[-1] is None or (type(value[-1]) is int and not value[-1]) else None
     return None
 
@@ -151,7 +152,7 @@ def _storage(kind: type) -> list[tuple[str, Any]]:
 
 
 def payload(value: Any, adapters: Adapters) -> int | None:
-    """The bytes of data in an array, tensor, string, image or mapping of memory. None for anything else."""
+    """The bytes of data in an array, tensor, string, image, or file or mapping in memory. None for anything else."""
     array = array_type()
     if is_a(value, array):
         return int(array.nbytes.__get__(value))
@@ -162,6 +163,8 @@ def payload(value: Any, adapters: Adapters) -> int | None:
         with suppress(ValueError):
             return mmap.mmap.__len__(value)
         return 0
+    if is_a(value, io.BytesIO):
+        return io.BytesIO.__sizeof__(value)
     if type(value).__name__ == "ImagingCore":  # Pillow gives each pixel of a colour image four bytes.
         return int(value.size[0] * value.size[1] * (1 if value.mode in ("1", "L", "P") else 4))
     kind = _base_among(type(value), _BUFFERS)

@@ -26,6 +26,9 @@ class UserSource:
         self._texts = {file: "".join(linecache.getlines(file)) for file in files[:_MOST_FILES]}
         self.project = Project(self._texts, {file for file in self._texts if cell_name(file)}, parsed)
 
+    def mentions(self, name: str) -> bool:
+        return any(name in text for text in self._texts.values())
+
     def calls(self, name: str) -> list[tuple[Source, ast.Call]]:
         """The calls of a function or method of that name."""
         sources = self.project.sources_with(name)

@@ -29,7 +29,7 @@ def only(*records, **settings):
             {"contents": ["objects"], "read_at": None},
             "`kept` keeps 20 items (40 MiB), which its caller reads." + GUESSED,
         ),
-        ({"items": 0, "length": 0}, "`kept` is replaced by ever larger data (40 MiB), which line 48 reads."),
+        ({"items": 0, "length": 0}, "`kept` holds ever larger data (40 MiB), which line 48 reads."),
         ({"reading": "by key", "hits": True}, "`kept` is a memo of 40 MiB that gets hits, and line 48 reads it."),
     ],
 )

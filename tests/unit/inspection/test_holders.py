@@ -447,3 +447,22 @@ def test_the_advised_change_leaves_the_scripts_result_as_it_was(inspect, made, f
     exec(with_changes(HEAD + text, findings), after)
     assert after["outcome"] == before["outcome"]
     assert [bool(finding["change"]) for finding in findings] == [has_change]
+
+
+def in_ten_variables(value):
+    stages = "\n".join(f"    if i == {8 * number}: stage{number} = {value}" for number in range(10))
+    return f"def step(i):\n    global {', '.join(f'stage{number}' for number in range(10))}\n{stages}"
+
+
+def test_stages_that_have_a_variable_each_are_not_taken_for_the_items_of_one_holder(inspect):
+    assert inspect(in_ten_variables("block()"), every=True) == []
+
+
+def test_nor_are_the_arrays_inside_such_stages(inspect):
+    stage = "class Stage:\n    def __init__(self): self.data = block()\n"
+    assert inspect(stage + in_ten_variables("Stage()")).length == 0
+
+
+def test_numbered_variables_that_the_script_makes_up_are_one_holder(inspect):
+    holder = inspect("def step(i): globals()[f'stage{i}'] = block()")
+    assert (holder.path.partition(".")[2], holder.length, holder.size) == ("stage…", 2 * STEPS, STEPS * BLOCK)
