@@ -151,7 +151,9 @@ class Cleaner:
             has_freed = self._examines_next or self.collect()
         levels = self.read_levels(None if has_freed else before.blocks)
         freed = before.in_use - levels.in_use
-        self._finds_garbage = freed > max(_MOVED, (before.in_use - self._collected_level) / 2)
+        growth = before.in_use - self._collected_level
+        if growth > 0:  # What is freed after a fall does not tell whether growth is garbage.
+            self._finds_garbage = freed > max(_MOVED, growth / 2)
         self._collected_level = levels.in_use
         self._large_collections += freed > _MUCH_GARBAGE
         self._examines_next = freed > _MUCH_GARBAGE and self._large_collections in _EXAMINED_AFTER

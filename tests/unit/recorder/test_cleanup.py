@@ -49,3 +49,20 @@ def test_garbage_on_top_of_a_leak_is_never_passed_off_as_settled(after_a_fall):
     alive = weakref.ref(cycle)
     del cycle
     assert not cleaner.clean().settled or alive() is None
+
+
+def test_a_little_garbage_after_a_fall_does_not_keep_later_growth_from_counting():
+    cleaner, kept = new_recorder().cleaner, []
+    cleaner.budget = Budget(0, reserve=600)
+    for _ in range(12):
+        kept.append(b"x" * 10 * MIB + bytes(1))
+        cleaner.clean()
+    kept.clear()
+    cycle = Cycle(MIB)
+    gc.collect()
+    del cycle
+    assert cleaner.clean().freed > MIB / 2
+    cleaner.budget.spend(600)
+    for _ in range(20):
+        kept.append(b"x" * MIB + bytes(1))
+        assert cleaner.clean().settled
