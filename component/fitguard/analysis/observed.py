@@ -66,7 +66,7 @@ def observe(measured: Measured, inspections: Sequence[Inspection]) -> Observed:
             sightings.setdefault(holder.path, []).append((inspection, holder))
     # What grew only once, and not lately, was filled and is not growing.
     growing = [seen for seen in sightings.values() if len(seen) > 1 or seen[0][0] is chosen[-1]]
-    observed.holders = sorted(map(_summed, growing), key=lambda holder: -holder.size)
+    observed.holders = sorted((_summed(seen, inspections) for seen in growing), key=lambda holder: -holder.size)
     return observed
 
 
@@ -79,7 +79,7 @@ def _belongs(inspection: Inspection, measured: Measured) -> bool:
     return is_own and (overlaps or bool(inspection.sites))
 
 
-def _summed(sightings: Sequence[tuple[Inspection, Holder]]) -> Holder:
+def _summed(sightings: Sequence[tuple[Inspection, Holder]], inspections: Sequence[Inspection]) -> Holder:
     """The holder as it was last seen, with all its growth. One that was emptied meanwhile grew by less."""
     latest = sightings[-1][1]
     size = sum(holder.size for _, holder in sightings)
@@ -90,15 +90,16 @@ def _summed(sightings: Sequence[tuple[Inspection, Holder]]) -> Holder:
         items = min(items, latest.length)
     hits = latest.hits
     if hits is None and latest.reading == Reading.BY_KEY:
-        hits = latest.reads.share > 0 if latest.reads.sampled else _slows_down(sightings)
+        hits = latest.reads.share > 0 if latest.reads.sampled else _slows_down(*sightings[-1], inspections)
     return msgspec.structs.replace(latest, size=size, items=items, hits=hits)
 
 
-def _slows_down(sightings: Sequence[tuple[Inspection, Holder]]) -> bool | None:
-    """Whether new keys arrive more slowly in the later half of the sightings."""
-    has_steps = sightings[-1][0].steps[1] > 0
-    spans = [(holder.items, *(seen.steps if has_steps else seen.epochs)) for seen, holder in sightings]
-    timed = [(items, last - first) for items, first, last in spans if last > first]
+def _slows_down(last: Inspection, memo: Holder, inspections: Sequence[Inspection]) -> bool | None:
+    """Whether new keys come more slowly in the later half of all its sightings, not just those of the even growth."""
+    own = [seen for seen in inspections if (seen.process, seen.phase) == (last.process, last.phase)]
+    gains = [(holder.items, seen) for seen in own for holder in seen.holders if holder.path == memo.path]
+    spans = [(items, *(seen.steps if last.steps[1] else seen.epochs)) for items, seen in gains]
+    timed = [(items, until - since) for items, since, until in spans if until > since]
     if len(timed) < 2:
         return None
     halves = (timed[: len(timed) // 2], timed[len(timed) // 2 :])

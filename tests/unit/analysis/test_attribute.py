@@ -172,6 +172,13 @@ def test_a_memo_whose_new_keys_slow_down_is_being_hit(late, kind, severity):
     assert shares(judge([*growing(), first, second])) == [(severity, kind, 2)]
 
 
+def test_a_memo_that_slowed_down_before_its_growth_became_even_is_being_hit():
+    memo = {"reading": "by key", "length": 500, "held_bytes": 0}
+    paces = {(0, 2): 80, (4, 12): 100, (12, 20): 95}
+    looks = [inspection(holder(mib=1, items=items, **memo), epochs=epochs) for epochs, items in paces.items()]
+    assert shares(judge([*growing(), *looks])) == [("minor", "kept-arrays", 2)]
+
+
 @pytest.mark.parametrize("fields", [{"process": "2"}, {"epochs": (1, 2)}])
 def test_an_inspection_of_another_process_or_time_says_nothing(fields):
     assert kinds(inspection(holder(), **fields)) == [("unknown", 2)]
