@@ -71,7 +71,8 @@ PEAK_CAUSES = (
         "gathered-logits",
         "The Trainer joins the logits of the whole evaluation set before it computes the metrics.",
         "Pass `preprocess_logits_for_metrics` to keep only the `argmax`, or set `batch_eval_metrics=True`.",
-        calls=r"transformers/\S*:(nested_concat|\w+_pad_and_concatenate|nested_numpify|to_cpu_and_numpy)",
+        calls=r"transformers/\S*:(nested_concat|\w+_pad_and_concatenate|nested_numpify|to_cpu_and_numpy)"
+        r"|transformers/trainer_pt_utils\.py:add\b",
     ),
     PeakCause(
         "model-weights",

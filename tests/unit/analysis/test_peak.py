@@ -39,6 +39,7 @@ def parts(records, **options):
         ("doubling-copy", "x = np.concatenate(parts)", "", {}),
         ("whole-file", "text = file.read()", "", {}),
         ("gathered-logits", "trainer.evaluate()", "transformers/trainer_pt_utils.py:nested_concat", {}),
+        ("gathered-logits", "evaluate()", "transformers/trainer_pt_utils.py:add transformers/trainer.py:evaluate", {}),
     ],
 )
 def test_the_cause_follows_from_the_calls_or_else_the_statement(cause, text, calls, fields):
