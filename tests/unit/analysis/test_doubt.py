@@ -227,3 +227,14 @@ def test_a_job_that_was_cut_off_before_an_epoch_had_ended_is_not_clean(fit, endi
 @pytest.mark.parametrize(("ending", "verdict"), [("finished", "clean"), ("crashed", "inconclusive")])
 def test_a_data_step_that_is_over_in_a_moment_passes(ending, verdict):
     assert report_of(by_step([0, 50], phase=Phase(number=1, unit="second")), ending).verdict == verdict
+
+
+@pytest.mark.parametrize(("stops_at", "verdict"), [(48, "leak"), (26, "clean")])
+def test_a_holder_counts_on_after_the_last_look_as_far_as_the_totals_rose(stops_at, verdict):
+    """The totals alone show no growth at their end, since something else is freed there."""
+    levels = [2 * min(epoch, stops_at) - 3 * max(0, epoch - 44) for epoch in range(1, 49)]
+    looks = [
+        inspection(holder(items=8, size=16 * MIB, length=epoch, held_bytes=2 * epoch * MIB), epochs=(epoch - 8, epoch))
+        for epoch in (10, 18, 26)
+    ]
+    assert judge([*samples(levels), *looks]).verdict == verdict
