@@ -92,7 +92,7 @@ def _add_reading(holder: Holder, uses: Sequence[Use]) -> None:
 
 def _add_trimming(holder: Holder, uses: Sequence[Use], values: LiveValues) -> None:
     reaches = [_items_from_end(use, values) for use in uses if use.role is Role.READS_TAIL]
-    holder.tail = max(reaches, default=0) if all(reaches) else 0
+    holder.tail = max(reaches, default=0)
     holder.is_sliced = any(isinstance(_index_of(use), ast.Slice) for use in uses)
     holder.is_trimmable = all(reaches) and all(map(_keeps_oldest_first, uses))
 
