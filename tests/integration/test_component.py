@@ -48,7 +48,9 @@ def test_the_gate_gives_the_line_the_fix_and_the_address_of_what_was_not_accepte
     with pytest.raises(RuntimeError, match="FAILURE"):
         gate(exit_code=outputs["exit_code"], summary=outputs["summary"])
     log = capsys.readouterr().out
-    assert "Found at train.py:5, held by results" in log and "write them to disk" in log and "Accepted: " in log
+    assert "Found at train.py:5, held by results" in log and "Accepted: " in log
+    # The first where use was measured, and the second where only the source shows it.
+    assert "Fix: The job uses the items of `results`" in log or "Fix: Do not collect" in log
     assert f"MLflow: {server}/#/experiments/0/runs/{outputs['mlflow_run_id']}" in log
     tags = project.mlflow(server).get_run(outputs["mlflow_run_id"]).data.tags
     assert (tags["fitguard.cause"], tags["fitguard.location"]) == ("kept-objects", "train.py:5")
