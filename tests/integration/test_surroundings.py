@@ -36,7 +36,7 @@ if worker:
 print(*sorted(caught), flush=True)
 """
 
-# It leaks, so that the threads of a trace start too.
+# It leaks, so that it is inspected too.
 PUTS_OFF_A_SIGNAL = """
 import json, os, signal, time
 import fitguard
